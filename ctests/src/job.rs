@@ -1,0 +1,128 @@
+//! Running a job and judging how it ended.
+
+use std::ffi::OsStr;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// Far more than any test needs, even on a loaded machine: it only turns a hang into a failure.
+const HANG_LIMIT_SECONDS: &str = "120";
+
+/// The way that ranks reach each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    SharedMemory,
+    /// Shared memory, with every operation carried by Active Messages.
+    Fallback,
+    Network,
+    /// Pairs of ranks share memory, and reach other pairs over the network.
+    Mixed,
+}
+
+impl Route {
+    /// Every route that this machine can run.
+    pub fn all() -> Vec<Self> {
+        let mut routes = vec![Self::SharedMemory, Self::Fallback];
+        if crate::has_libfabric() {
+            routes.extend([Self::Network, Self::Mixed]);
+        }
+        routes
+    }
+
+    /// Shared memory, and the network if this machine can run it.
+    pub fn transports() -> Vec<Self> {
+        Self::all().into_iter().filter(|route| matches!(route, Self::SharedMemory | Self::Network)).collect()
+    }
+
+    pub fn settings(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::SharedMemory => &[],
+            Self::Fallback => &[("GASNET_RMA_OVER_AM", "1")],
+            Self::Network => &[("GASNET_SUPERNODE_MAXSIZE", "1")],
+            Self::Mixed => &[("GASNET_SUPERNODE_MAXSIZE", "2")],
+        }
+    }
+}
+
+/// A command that is killed if it hangs.
+#[must_use]
+pub struct Job(Command);
+
+impl Job {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let mut command = Command::new("timeout");
+        command.args(["--kill-after=5", HANG_LIMIT_SECONDS]).arg(program).stdin(Stdio::null());
+        // Cargo points this at its own build folders, which would hide a missing run path.
+        command.env_remove("LD_LIBRARY_PATH");
+        Self(command)
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn route(mut self, route: Route) -> Self {
+        self.0.envs(route.settings().iter().copied());
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Stdio>) -> Self {
+        self.0.stdin(input);
+        self
+    }
+
+    pub fn run(mut self) -> Outcome {
+        let started = Instant::now();
+        let output = self.0.output().unwrap_or_else(|error| panic!("{:?}: {error}", self.0));
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let outcome = Outcome {
+            command: format!("{:?}", self.0),
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            elapsed: started.elapsed(),
+        };
+        assert!(outcome.status != Some(124), "hung: {outcome}");
+        outcome
+    }
+
+    /// Runs a program that ends with `finish()` from `harness.h`, and expects it to get there.
+    #[track_caller]
+    pub fn passes(self) -> Outcome {
+        let outcome = self.run();
+        assert!(outcome.status == Some(0) && outcome.stdout.contains("PASS"), "{outcome}");
+        outcome
+    }
+
+    /// Expects a failure whose message holds each of `words`.
+    #[track_caller]
+    pub fn fails_with(self, words: &[&str]) -> Outcome {
+        let outcome = self.run();
+        assert!(outcome.status != Some(0), "expected a failure: {outcome}");
+        for word in words {
+            assert!(outcome.stderr.contains(word), "expected {word:?}: {outcome}");
+        }
+        outcome
+    }
+}
+
+pub struct Outcome {
+    command: String,
+    /// None if a signal ended it.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub elapsed: Duration,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { command, status, stdout, stderr, .. } = self;
+        write!(out, "{command}\nstatus {status:?}\n--- stdout\n{stdout}--- stderr\n{stderr}")
+    }
+}

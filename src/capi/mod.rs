@@ -1,0 +1,10 @@
+//! The C interface. Each export converts its arguments, calls once and converts the result.
+//!
+//! Each module here becomes `include/gasnet/<module>.h`, so its doc comments speak to C programmers.
+//! What an export may assume of its pointers is what the GASNet specifications demand of the caller.
+#![allow(unsafe_code, non_camel_case_types, non_snake_case, non_upper_case_globals)]
+#![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
+
+pub mod exit;
+pub mod tools;
+pub mod upc;

@@ -1,0 +1,1 @@
+//! The UPC runtime, as translated programs and C programs call it.

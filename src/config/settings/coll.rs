@@ -1,0 +1,3 @@
+//! Settings for collectives.
+
+crate::config::declare_settings! {}

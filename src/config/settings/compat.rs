@@ -1,0 +1,3 @@
+//! Settings for AM-2 and tagged messages.
+
+crate::config::declare_settings! {}

@@ -1,0 +1,3 @@
+//! Settings for starting and ending a job.
+
+crate::config::declare_settings! {}

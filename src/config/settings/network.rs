@@ -1,0 +1,3 @@
+//! Settings for the network.
+
+crate::config::declare_settings! {}

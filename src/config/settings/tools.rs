@@ -1,0 +1,3 @@
+//! Settings for memory limits, statistics and traces.
+
+crate::config::declare_settings! {}

@@ -1,0 +1,3 @@
+//! Settings for UPC.
+
+crate::config::declare_settings! {}

@@ -1,0 +1,3 @@
+//! The order of start-up, and the end of the job.
+
+pub mod exit;

@@ -1,0 +1,3 @@
+//! Segments, their bounds, and where each peer's lies.
+
+pub mod limit;

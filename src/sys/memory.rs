@@ -1,0 +1,95 @@
+//! Memory maps, and files in memory that the processes of a host share.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::ptr;
+
+pub fn page_size() -> usize {
+    // SAFETY: sysconf has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// A file with no name in any directory: it vanishes with its last user, and the size of
+/// `/dev/shm` does not limit it.
+pub struct SharedFile(File);
+
+impl SharedFile {
+    pub fn create(label: &CStr) -> io::Result<Self> {
+        // SAFETY: the label is a C string.
+        let descriptor = unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(descriptor) }))
+    }
+
+    /// Opens the file that process `pid` holds as `descriptor`.
+    pub fn open(pid: u32, descriptor: RawFd) -> io::Result<Self> {
+        OpenOptions::new().read(true).write(true).open(format!("/proc/{pid}/fd/{descriptor}")).map(Self)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    /// Sets the length and maps all of it. Every process must ask for the same length.
+    pub fn map(&self, len: usize) -> io::Result<Mapping> {
+        self.0.set_len(len as u64)?;
+        Mapping::new(len, libc::MAP_SHARED, self.descriptor())
+    }
+}
+
+/// Zeroed, page-aligned memory whose pages are committed on first touch.
+pub struct Mapping {
+    address: usize,
+    len: usize,
+}
+
+impl Mapping {
+    pub fn private(len: usize) -> io::Result<Self> {
+        Self::new(len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)
+    }
+
+    fn new(len: usize, flags: i32, descriptor: RawFd) -> io::Result<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the kernel picks the address, so no existing memory is replaced.
+        let start =
+            unsafe { libc::mmap(ptr::null_mut(), len, access, flags | libc::MAP_NORESERVE, descriptor, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { address: start as usize, len })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Keeps the memory for the life of the process and returns its address.
+    pub fn leak(self) -> usize {
+        std::mem::ManuallyDrop::new(self).address
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the range, and hands out no reference that outlives it.
+        unsafe { libc::munmap(self.address as *mut _, self.len) };
+    }
+}
+
+/// Asks for the cache line at `address` ahead of its use. Any address will do.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

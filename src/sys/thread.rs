@@ -1,0 +1,105 @@
+//! Whether threads share the library, and one pointer of storage for each thread.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static THREADED: AtomicBool = AtomicBool::new(true);
+static THREADS_PROMISED: AtomicBool = AtomicBool::new(false);
+
+/// Whether several threads may be inside the library at once. A caller that says nothing, such as
+/// one without the headers, gets thread safety.
+#[inline(always)]
+pub fn threaded() -> bool {
+    THREADED.load(Relaxed)
+}
+
+/// Records what one part of the program was compiled for. One part that wants threads is enough.
+pub fn declare_threading(wants_threads: bool) {
+    let promised_before = THREADS_PROMISED.fetch_or(wants_threads, Relaxed);
+    THREADED.store(promised_before || wants_threads, Relaxed);
+}
+
+pub use slot::{pointer, set_pointer};
+
+/// `thread_local!` in a shared library calls `__tls_get_addr`, 2 ns an access. Initial-exec storage
+/// is one load, and a single word of it leaves `dlopen` working.
+#[cfg(target_arch = "x86_64")]
+mod slot {
+    use std::arch::{asm, global_asm};
+
+    global_asm!(
+        ".pushsection .tbss,\"awT\",@nobits",
+        ".p2align 3",
+        ".globl gasneti_thread_slot",
+        ".hidden gasneti_thread_slot",
+        ".type gasneti_thread_slot,@object",
+        "gasneti_thread_slot: .zero 8",
+        ".size gasneti_thread_slot, 8",
+        ".popsection",
+    );
+
+    #[inline(always)]
+    pub fn pointer() -> *mut () {
+        let value;
+        // SAFETY: reads this thread's copy of the word defined above.
+        unsafe {
+            asm!(
+                "mov {0}, qword ptr [rip + gasneti_thread_slot@GOTTPOFF]",
+                "mov {0}, qword ptr fs:[{0}]",
+                out(reg) value,
+                options(nostack, preserves_flags, pure, readonly),
+            );
+        }
+        value
+    }
+
+    pub fn set_pointer(value: *mut ()) {
+        // SAFETY: writes this thread's copy of the word defined above.
+        unsafe {
+            asm!(
+                "mov {0}, qword ptr [rip + gasneti_thread_slot@GOTTPOFF]",
+                "mov qword ptr fs:[{0}], {1}",
+                out(reg) _,
+                in(reg) value,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod slot {
+    use std::cell::Cell;
+
+    thread_local!(static SLOT: Cell<*mut ()> = const { Cell::new(std::ptr::null_mut()) });
+
+    #[inline(always)]
+    pub fn pointer() -> *mut () {
+        SLOT.get()
+    }
+
+    pub fn set_pointer(value: *mut ()) {
+        SLOT.set(value);
+    }
+}
+
+/// A call made when a thread ends. Unlike a `thread_local!` destructor it does not run at `exit`,
+/// where clients' hooks still communicate.
+pub struct ExitHook(libc::pthread_key_t);
+
+impl ExitHook {
+    pub fn new(hook: unsafe extern "C" fn(*mut libc::c_void)) -> std::io::Result<Self> {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the library is never unloaded, so the hook stays valid.
+        match unsafe { libc::pthread_key_create(&mut key, Some(hook)) } {
+            0 => Ok(Self(key)),
+            error => Err(std::io::Error::from_raw_os_error(error)),
+        }
+    }
+
+    /// Has the hook called with `argument` when this thread ends.
+    pub fn arm(&self, argument: *mut ()) {
+        // SAFETY: the key was created in `new` and is never deleted.
+        unsafe { libc::pthread_setspecific(self.0, argument.cast()) };
+    }
+}
