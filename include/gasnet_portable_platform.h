@@ -1,0 +1,125 @@
+/* Uniform names for the compiler, operating system and processor.
+ *
+ * A PLATFORM_COMPILER_x, PLATFORM_OS_x or PLATFORM_ARCH_x name is 1 when it
+ * applies and undefined otherwise. This header stands alone. */
+#ifndef GASNETI_PORTABLE_PLATFORM_H
+#define GASNETI_PORTABLE_PLATFORM_H
+
+/* MPI libraries ship a header that defines the same names; the first one wins. */
+#ifndef PLATFORM_COMPILER_FAMILYNAME
+
+#define PLATFORM_STRINGIFY(x) GASNETI_PLATFORM_QUOTE(x)
+#define GASNETI_PLATFORM_QUOTE(x) #x
+#define GASNETI_PLATFORM_DOTTED(a, b, c) \
+  PLATFORM_STRINGIFY(a) "." PLATFORM_STRINGIFY(b) "." PLATFORM_STRINGIFY(c)
+
+#define PLATFORM_COMPILER_VERSION_INT(major, minor, patch) \
+  (((major) << 16) | ((minor) << 8) | (patch))
+
+/* The others also claim to be GNU, so GNU comes last. */
+#if defined(__NVCOMPILER)
+#define PLATFORM_COMPILER_NVHPC 1
+#ifdef __cplusplus
+#define PLATFORM_COMPILER_NVHPC_CXX 1
+#else
+#define PLATFORM_COMPILER_NVHPC_C 1
+#endif
+#define PLATFORM_COMPILER_FAMILYNAME NVHPC
+#define PLATFORM_COMPILER_FAMILYID 20
+#define GASNETI_COMPILER_RELEASE(f) \
+  f(__NVCOMPILER_MAJOR__, __NVCOMPILER_MINOR__, __NVCOMPILER_PATCHLEVEL__)
+#elif defined(__clang__)
+#define PLATFORM_COMPILER_CLANG 1
+#ifdef __cplusplus
+#define PLATFORM_COMPILER_CLANG_CXX 1
+#else
+#define PLATFORM_COMPILER_CLANG_C 1
+#endif
+#define PLATFORM_COMPILER_FAMILYNAME CLANG
+#define PLATFORM_COMPILER_FAMILYID 19
+#define GASNETI_COMPILER_RELEASE(f) f(__clang_major__, __clang_minor__, __clang_patchlevel__)
+#elif defined(__GNUC__)
+#define PLATFORM_COMPILER_GNU 1
+#ifdef __cplusplus
+#define PLATFORM_COMPILER_GNU_CXX 1
+#else
+#define PLATFORM_COMPILER_GNU_C 1
+#endif
+#define PLATFORM_COMPILER_FAMILYNAME GNU
+#define PLATFORM_COMPILER_FAMILYID 1
+#define GASNETI_COMPILER_RELEASE(f) f(__GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__)
+#else
+#define PLATFORM_COMPILER_UNKNOWN 1
+#define PLATFORM_COMPILER_FAMILYNAME UNKNOWN
+#define PLATFORM_COMPILER_FAMILYID 0
+#define GASNETI_COMPILER_RELEASE(f) f(0, 0, 0)
+#endif
+
+#define PLATFORM_COMPILER_VERSION GASNETI_COMPILER_RELEASE(PLATFORM_COMPILER_VERSION_INT)
+#define PLATFORM_COMPILER_VERSION_STR GASNETI_COMPILER_RELEASE(GASNETI_PLATFORM_DOTTED)
+#define GASNETI_COMPILER_IS(relation, a, b, c) \
+  (PLATFORM_COMPILER_VERSION relation PLATFORM_COMPILER_VERSION_INT(a, b, c))
+#define PLATFORM_COMPILER_VERSION_GT(a, b, c) GASNETI_COMPILER_IS(>, a, b, c)
+#define PLATFORM_COMPILER_VERSION_GE(a, b, c) GASNETI_COMPILER_IS(>=, a, b, c)
+#define PLATFORM_COMPILER_VERSION_EQ(a, b, c) GASNETI_COMPILER_IS(==, a, b, c)
+#define PLATFORM_COMPILER_VERSION_LE(a, b, c) GASNETI_COMPILER_IS(<=, a, b, c)
+#define PLATFORM_COMPILER_VERSION_LT(a, b, c) GASNETI_COMPILER_IS(<, a, b, c)
+
+#if defined(__cplusplus)
+#define PLATFORM_COMPILER_ID (10000 + PLATFORM_COMPILER_FAMILYID)
+#define PLATFORM_COMPILER_CXX_LANGLVL __cplusplus
+#define GASNETI_LANGUAGE "__cplusplus=" PLATFORM_STRINGIFY(__cplusplus)
+#elif defined(__STDC_VERSION__)
+#define PLATFORM_COMPILER_ID PLATFORM_COMPILER_FAMILYID
+#define PLATFORM_COMPILER_C_LANGLVL __STDC_VERSION__
+#define GASNETI_LANGUAGE "__STDC_VERSION__=" PLATFORM_STRINGIFY(__STDC_VERSION__)
+#else
+#define PLATFORM_COMPILER_ID PLATFORM_COMPILER_FAMILYID
+#define GASNETI_LANGUAGE "__STDC__"
+#endif
+
+#define PLATFORM_COMPILER_IDSTR                                         \
+  "|COMPILER_FAMILY:" PLATFORM_STRINGIFY(PLATFORM_COMPILER_FAMILYNAME)  \
+  "|COMPILER_VERSION:" PLATFORM_COMPILER_VERSION_STR                    \
+  "|COMPILER_FAMILYID:" PLATFORM_STRINGIFY(PLATFORM_COMPILER_FAMILYID)  \
+  "|STD:" GASNETI_LANGUAGE "|"
+
+#if defined(__linux__)
+#define PLATFORM_OS_LINUX 1
+#define PLATFORM_OS_FAMILYNAME LINUX
+#else
+#define PLATFORM_OS_UNKNOWN 1
+#define PLATFORM_OS_FAMILYNAME UNKNOWN
+#endif
+
+#if defined(__x86_64__)
+#define PLATFORM_ARCH_X86_64 1
+#define PLATFORM_ARCH_FAMILYNAME X86_64
+#elif defined(__aarch64__)
+#define PLATFORM_ARCH_AARCH64 1
+#define PLATFORM_ARCH_FAMILYNAME AARCH64
+#elif defined(__powerpc64__)
+#define PLATFORM_ARCH_POWERPC 1
+#define PLATFORM_ARCH_FAMILYNAME POWERPC
+#elif defined(__riscv)
+#define PLATFORM_ARCH_RISCV 1
+#define PLATFORM_ARCH_FAMILYNAME RISCV
+#else
+#define PLATFORM_ARCH_UNKNOWN 1
+#define PLATFORM_ARCH_FAMILYNAME UNKNOWN
+#endif
+
+#if defined(__LP64__)
+#define PLATFORM_ARCH_64 1
+#else
+#define PLATFORM_ARCH_32 1
+#endif
+
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define PLATFORM_ARCH_BIG_ENDIAN 1
+#else
+#define PLATFORM_ARCH_LITTLE_ENDIAN 1
+#endif
+
+#endif
+#endif

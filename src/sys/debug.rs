@@ -1,0 +1,139 @@
+//! What a debugging aid needs of the process: signals, exit hooks and the client's backtrace hooks.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::ptr;
+
+use super::memory::Mapping;
+
+pub const CRASH_SIGNALS: [c_int; 5] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+
+/// Installs `handler`, a function or `SIG_DFL` or `SIG_IGN`, and returns the one before.
+///
+/// # Safety
+/// A function must take one `int`, and stay loaded.
+pub unsafe fn replace_handler(signal: c_int, handler: libc::sighandler_t) -> io::Result<libc::sighandler_t> {
+    // SAFETY: zero is a valid sigaction, both are live, and the caller vouches for the handler.
+    unsafe {
+        let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        new.sa_sigaction = handler;
+        new.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+        match libc::sigaction(signal, &new, &mut old) {
+            0 => Ok(old.sa_sigaction),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+pub fn catch(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: the handler has the right type, and the library is never unloaded.
+    unsafe { replace_handler(signal, handler as libc::sighandler_t) }.expect("the signal can be caught");
+}
+
+/// Like [`catch`], but leaves alone a signal that the client has taken.
+pub fn catch_if_unclaimed(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: zero is a valid sigaction, and a null new action changes nothing.
+    let current = unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut current);
+        current
+    };
+    if current.sa_sigaction == libc::SIG_DFL {
+        catch(signal, handler);
+    }
+}
+
+/// Gives the calling thread a stack for signal handlers, so that they run after an overflow too.
+pub fn add_signal_stack() {
+    const LEN: usize = 1 << 20;
+    let mut stack = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: `stack` is writable, and a null new stack changes nothing.
+    unsafe { libc::sigaltstack(ptr::null(), &mut stack) };
+    if stack.ss_flags & libc::SS_DISABLE != 0
+        && let Ok(memory) = Mapping::private(LEN)
+    {
+        stack = libc::stack_t { ss_sp: memory.leak() as *mut _, ss_flags: 0, ss_size: LEN };
+        // SAFETY: the memory is never unmapped.
+        unsafe { libc::sigaltstack(&stack, ptr::null_mut()) };
+    }
+}
+
+/// From a handler of `signal`: makes the process die of it when the handler returns.
+pub fn die_of(signal: c_int) {
+    // SAFETY: neither call has preconditions.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
+/// Has the process killed after `seconds`. Zero calls that off.
+pub fn die_after(seconds: u32) {
+    // SAFETY: neither call has preconditions.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::alarm(seconds);
+    }
+}
+
+/// Lets a debugger attach although it is not an ancestor.
+pub fn admit_debugger() {
+    // SAFETY: this option reads no memory.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+}
+
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the hook stays valid.
+    unsafe { libc::atexit(hook) };
+}
+
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: gettid has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Writes to a descriptor that belongs to the client.
+pub fn write_to(descriptor: RawFd, text: &str) -> io::Result<()> {
+    if descriptor < 0 {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    // SAFETY: the file is never closed here, and writing to a closed descriptor is only an error.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(text.as_bytes())
+}
+
+/// The start of C's `gasnett_backtrace_type_t`.
+#[repr(C)]
+struct Mechanism {
+    name: *const c_char,
+    print: Option<unsafe extern "C" fn(c_int) -> c_int>,
+}
+
+// Symbols that a client may supply or assign. They are in C because Rust has no weak symbols.
+unsafe extern "C" {
+    static gasneti_backtrace_user_or_null: *const Mechanism;
+    static mut gasnett_print_backtrace_ifenabled: Option<unsafe extern "C" fn(c_int) -> c_int>;
+}
+
+/// Runs the client's own backtrace, if it has one whose name is `wanted`. Says whether it succeeded.
+pub fn client_backtrace(descriptor: RawFd, wanted: impl Fn(&str) -> bool) -> bool {
+    // SAFETY: the pointer is null or points to the client's variable, which holds a C string and a function.
+    unsafe {
+        gasneti_backtrace_user_or_null.as_ref().is_some_and(|own| {
+            !own.name.is_null()
+                && wanted(&CStr::from_ptr(own.name).to_string_lossy())
+                && own.print.is_some_and(|print| print(descriptor) == 0)
+        })
+    }
+}
+
+/// Calls whatever `gasnett_print_backtrace_ifenabled` points to.
+pub fn call_error_hook() {
+    // SAFETY: the variable holds our function or the client's, and is assigned only during set-up.
+    unsafe { gasnett_print_backtrace_ifenabled.map(|hook| hook(libc::STDERR_FILENO)) };
+}
