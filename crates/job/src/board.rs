@@ -1,0 +1,105 @@
+//! The memory that a supervisor shares with its ranks.
+//!
+//! It is an anonymous file, so nothing is left behind however the job ends. The start of the
+//! file is mapped. All-gathers are appended behind that, and are read and written by offset.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::ptr;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use crate::MAX_LOCAL_RANKS;
+
+/// Changes with the layout, so that a launcher and a library that disagree say so.
+const MAGIC: [u8; 8] = *b"gasnet01";
+
+/// How far a rank has come. It only moves forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Absent,
+    Running,
+    /// Exiting and writing out its buffers, which takes as long as their reader likes.
+    Flushing,
+    /// Exiting or shut down, with nothing left to lose.
+    Done,
+}
+
+#[repr(C)]
+pub struct Board {
+    magic: AtomicU64,
+    /// The packed cause of the first exit with status 0, or zero.
+    pub first_success: AtomicU64,
+    /// The packed cause of the first other ending, or zero.
+    pub first_failure: AtomicU64,
+    /// `GASNET_EXITTIMEOUT` in milliseconds, as the ranks read it, or zero before one has joined.
+    pub grace_ms: AtomicU64,
+    /// Where the next contribution to an all-gather goes.
+    pub file_end: AtomicU64,
+    pub size: AtomicU32,
+    /// Advanced to wake the supervisor.
+    pub news: AtomicU32,
+    /// Advanced once, when no rank needs another any more.
+    pub released: AtomicU32,
+    /// Non-zero once the job has failed or its ranks have been told to quit.
+    pub stopping: AtomicU32,
+    pub barrier_arrivals: AtomicU32,
+    pub barrier_round: AtomicU32,
+    stages: [AtomicU8; MAX_LOCAL_RANKS as usize],
+}
+
+impl Board {
+    pub fn create(size: u32) -> io::Result<(File, &'static Self)> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"gasnet-job".as_ptr(), 0) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.set_len(size_of::<Self>() as u64)?;
+        file.write_all_at(&MAGIC, 0)?;
+        let board = Self::map(&file)?;
+        board.size.store(size, SeqCst);
+        board.file_end.store(size_of::<Self>() as u64, SeqCst);
+        Ok((file, board))
+    }
+
+    /// Maps a board for the rest of the process's life.
+    pub fn map(file: &File) -> io::Result<&'static Self> {
+        let mut magic = [0; MAGIC.len()];
+        file.read_exact_at(&mut magic, 0)?;
+        if magic != MAGIC {
+            return Err(io::Error::other("it is not from this version of gasnetrun"));
+        }
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let (length, descriptor) = (size_of::<Self>(), file.as_raw_fd());
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let address = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, descriptor, 0) };
+        if address == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the mapping is aligned and never removed, the magic number shows that the file
+        // is long enough, and every field is an atomic for which any bits are valid.
+        Ok(unsafe { &*address.cast() })
+    }
+
+    pub fn stage(&self, rank: u32) -> Stage {
+        Self::decode(self.stages[rank as usize].load(SeqCst))
+    }
+
+    /// Moves a rank on to `stage` unless it is further, and returns where it was.
+    pub fn reach(&self, rank: u32, stage: Stage) -> Stage {
+        Self::decode(self.stages[rank as usize].fetch_max(stage as u8, SeqCst))
+    }
+
+    fn decode(stage: u8) -> Stage {
+        match stage {
+            0 => Stage::Absent,
+            1 => Stage::Running,
+            2 => Stage::Flushing,
+            _ => Stage::Done,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! A job on one host: starting its ranks, letting them meet, and ending them.
+//!
+//! `gasnetrun` and the library share this crate, because a program started with
+//! `GASNET_PSHM_NODES` is its own launcher. [`fork_ranks`] splits a process into one
+//! [`Supervisor`] and the ranks, each of which turns its [`Ticket`] into a [`Member`].
+//! The two sides talk through a shared page, so neither needs a thread or a socket.
+
+#[allow(unsafe_code)]
+mod board;
+mod ending;
+#[allow(unsafe_code)]
+pub mod futex;
+mod member;
+#[allow(unsafe_code)]
+pub mod process;
+#[allow(unsafe_code)]
+pub mod signals;
+mod supervisor;
+#[allow(unsafe_code)]
+mod tripwire;
+
+pub use ending::{Cause, How, Step, Timeline};
+pub use member::{Member, Ticket};
+pub use supervisor::{Role, Supervisor, fork_ranks};
+
+/// The most ranks that one supervisor starts.
+pub const MAX_LOCAL_RANKS: u32 = 4096;

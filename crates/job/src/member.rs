@@ -1,0 +1,187 @@
+//! A rank's side of a supervised job.
+
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::fs::FileExt;
+use std::str::FromStr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use crate::board::{Board, Stage};
+use crate::ending::{Cause, How};
+use crate::{futex, tripwire};
+
+/// A rank's number and the descriptors that it inherited from its supervisor.
+#[derive(Debug)]
+pub struct Ticket {
+    pub(crate) rank: u32,
+    pub(crate) board: RawFd,
+    pub(crate) quit_pipe: RawFd,
+    pub(crate) kill_pipe: RawFd,
+}
+
+impl Ticket {
+    /// The environment variable that carries a ticket across `exec`.
+    pub const VARIABLE: &str = "GASNETI_JOB";
+    /// The status of a job whose program cannot be started, by the shell's convention.
+    pub const CANNOT_RUN: u8 = 127;
+
+    /// Fails the job because the program could not be started. Returns whether this is the first
+    /// rank to do so, and hence the one to say why.
+    pub fn forfeit(&self) -> bool {
+        let cause = Cause { rank: self.rank, how: How::Exit(Self::CANNOT_RUN) };
+        tripwire::reopen(self.board, true)
+            .and_then(|file| Board::map(&file))
+            .map_or(true, |board| post(board, cause))
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}:{}:{}", self.rank, self.board, self.quit_pipe, self.kill_pipe)
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = io::Error;
+
+    fn from_str(text: &str) -> io::Result<Self> {
+        let numbers: Result<Vec<RawFd>, _> = text.split(':').map(str::parse).collect();
+        match numbers.as_deref() {
+            Ok(&[rank, board, quit_pipe, kill_pipe]) => {
+                Ok(Self { rank: rank as u32, board, quit_pipe, kill_pipe })
+            }
+            _ => Err(io::Error::other("it is not from this version of gasnetrun")),
+        }
+    }
+}
+
+/// Posts a cause, and returns whether it is the first of its kind.
+fn post(board: &Board, cause: Cause) -> bool {
+    let first = match cause.how {
+        How::Exit(0) => &board.first_success,
+        _ => &board.first_failure,
+    };
+    let is_first = first.compare_exchange(0, cause.pack(), SeqCst, SeqCst).is_ok();
+    if is_first {
+        futex::advance(&board.news);
+    }
+    is_first
+}
+
+/// A rank that has joined its job. The methods for ending it take no lock and do not allocate.
+pub struct Member {
+    rank: u32,
+    board: &'static Board,
+    file: File,
+    quit_pipe: File,
+    _kill_pipe: File,
+}
+
+impl Member {
+    /// Joins the job. From here on the process dies with its supervisor, and gets SIGQUIT when
+    /// another rank ends the job: after `grace` if that rank's status is 0.
+    pub fn join(ticket: Ticket, grace: Duration) -> io::Result<Self> {
+        let Ticket { rank, .. } = ticket;
+        let file = tripwire::reopen(ticket.board, true)?;
+        let board = Board::map(&file)?;
+        if rank >= board.size.load(SeqCst) || board.reach(rank, Stage::Running) != Stage::Absent {
+            return Err(io::Error::other(format!(
+                "another program has already been rank {rank} of this job"
+            )));
+        }
+        let (kill_pipe, supervised) = tripwire::arm(ticket.kill_pipe, libc::SIGKILL)?;
+        if !supervised {
+            return Err(io::Error::other("the launcher has ended"));
+        }
+        let (quit_pipe, _) = tripwire::arm(ticket.quit_pipe, libc::SIGQUIT)?;
+        for inherited in [ticket.board, ticket.quit_pipe, ticket.kill_pipe] {
+            tripwire::close_inherited(inherited);
+        }
+        let grace_ms = grace.as_millis().clamp(1, u32::MAX.into()) as u64;
+        if board.grace_ms.swap(grace_ms, SeqCst) == 0 {
+            futex::advance(&board.news);
+        }
+        Ok(Self { rank, board, file, quit_pipe, _kill_pipe: kill_pipe })
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    pub fn size(&self) -> u32 {
+        self.board.size.load(SeqCst)
+    }
+
+    /// Waits for every rank, calling `poll` meanwhile if there is one.
+    pub fn barrier(&self, poll: Option<&mut dyn FnMut()>) {
+        let board = self.board;
+        let round = board.barrier_round.load(SeqCst);
+        if board.barrier_arrivals.fetch_add(1, SeqCst) + 1 == self.size() {
+            board.barrier_arrivals.store(0, SeqCst);
+            futex::advance(&board.barrier_round);
+        } else {
+            futex::await_change(&board.barrier_round, round, poll);
+        }
+    }
+
+    /// Returns every rank's contribution, in rank order.
+    ///
+    /// Each rank appends one record to the board's file. No rank gets past the barrier before all
+    /// have, so a round's records are contiguous, and one read fetches them. `start` is where they
+    /// begin: zero at first, and afterwards what the previous call left there.
+    pub fn all_gather(&self, mine: &[u8], start: &mut u64) -> io::Result<Vec<Vec<u8>>> {
+        let length = u32::try_from(mine.len()).map_err(io::Error::other)?;
+        let record = [&self.rank.to_ne_bytes(), &length.to_ne_bytes(), mine].concat();
+        let offset = self.board.file_end.fetch_add(record.len() as u64, SeqCst);
+        self.file.write_all_at(&record, offset)?;
+        self.barrier(None);
+
+        *start = (*start).max(size_of::<Board>() as u64);
+        // Faster ranks may be appending the next round already; whatever is read of it is unused.
+        let mut records = vec![0; (self.file.metadata()?.len() - *start) as usize];
+        self.file.read_exact_at(&mut records, *start)?;
+        let mut all = vec![Vec::new(); self.size() as usize];
+        let mut rest = records.as_slice();
+        for _ in 0..all.len() {
+            let (rank, bytes) = take_record(&mut rest).ok_or(io::ErrorKind::InvalidData)?;
+            *all.get_mut(rank).ok_or(io::ErrorKind::InvalidData)? = bytes.to_vec();
+        }
+        *start += (records.len() - rest.len()) as u64;
+        Ok(all)
+    }
+
+    /// Says that this rank is exiting, and why.
+    pub fn announce(&self, how: How) {
+        tripwire::disarm(&self.quit_pipe);
+        post(self.board, Cause { rank: self.rank, how });
+        self.board.reach(self.rank, Stage::Flushing);
+    }
+
+    /// Says that this rank has nothing more to do in the job.
+    pub fn finish(&self) {
+        tripwire::disarm(&self.quit_pipe);
+        self.board.reach(self.rank, Stage::Done);
+        futex::advance(&self.board.news);
+    }
+
+    /// Waits until every rank has finished or died, calling `poll` meanwhile if there is one.
+    pub fn await_release(&self, poll: Option<&mut dyn FnMut()>) {
+        futex::await_change(&self.board.released, 0, poll);
+    }
+
+    /// Whether the job has failed or its ranks have been told to quit.
+    pub fn is_stopping(&self) -> bool {
+        self.board.stopping.load(SeqCst) != 0 || self.board.first_failure.load(SeqCst) != 0
+    }
+}
+
+fn take_record<'a>(records: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
+    let (rank, rest) = records.split_first_chunk()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    let (bytes, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
+    *records = rest;
+    Some((u32::from_ne_bytes(*rank) as usize, bytes))
+}

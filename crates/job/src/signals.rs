@@ -1,0 +1,200 @@
+//! Signal dispositions and masks. All but [`describe`] is safe in a signal handler.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::{mem, ptr};
+
+use libc::{c_int, c_void, siginfo_t};
+
+use crate::futex;
+
+/// A signal handler.
+pub type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+/// What a process does on a signal.
+#[derive(Clone, Copy)]
+pub struct Disposition(libc::sigaction);
+
+impl Disposition {
+    pub fn of(signal: c_int) -> Self {
+        let mut found = Self::default();
+        // SAFETY: with no new action the call only fills in `found`.
+        unsafe { libc::sigaction(signal, ptr::null(), &mut found.0) };
+        found
+    }
+
+    pub fn call(handler: Handler) -> Self {
+        let mut action = Self::default();
+        action.0.sa_sigaction = handler as usize;
+        action.0.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        action
+    }
+
+    pub fn ignore() -> Self {
+        let mut action = Self::default();
+        action.0.sa_sigaction = libc::SIG_IGN;
+        action
+    }
+
+    pub fn install(&self, signal: c_int) {
+        // SAFETY: every constructor yields a valid action.
+        unsafe { libc::sigaction(signal, &self.0, ptr::null_mut()) };
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.0.sa_sigaction == libc::SIG_DFL
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.0.sa_sigaction == libc::SIG_IGN
+    }
+
+    pub fn calls(&self, handler: Handler) -> bool {
+        self.0.sa_sigaction == handler as usize
+    }
+}
+
+impl Default for Disposition {
+    fn default() -> Self {
+        // SAFETY: all zeros is SIG_DFL with an empty mask and no flags.
+        Self(unsafe { mem::zeroed() })
+    }
+}
+
+/// A thread's signal mask as it was before a change.
+pub struct SavedMask(libc::sigset_t);
+
+impl SavedMask {
+    pub fn restore(&self) {
+        // SAFETY: the set came from the kernel.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+    }
+}
+
+fn change_mask(how: c_int, signals: impl IntoIterator<Item = c_int>) -> SavedMask {
+    // SAFETY: all zeros is the empty set, and both sets outlive the calls.
+    unsafe {
+        let (mut set, mut before) = (mem::zeroed(), mem::zeroed());
+        for signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        libc::pthread_sigmask(how, &set, &mut before);
+        SavedMask(before)
+    }
+}
+
+/// Blocks signals in the calling thread.
+pub fn block(signals: impl IntoIterator<Item = c_int>) -> SavedMask {
+    change_mask(libc::SIG_BLOCK, signals)
+}
+
+/// Unblocks signals in the calling thread.
+pub fn unblock(signals: impl IntoIterator<Item = c_int>) {
+    change_mask(libc::SIG_UNBLOCK, signals);
+}
+
+/// Delivers a signal to the calling thread before returning.
+pub fn raise(signal: c_int) {
+    unblock([signal]);
+    // SAFETY: the call touches no memory.
+    unsafe { libc::raise(signal) };
+}
+
+/// Ends the process so that its parent sees it killed by `signal`.
+pub fn die_of(signal: c_int) -> ! {
+    Disposition::default().install(signal);
+    raise(signal);
+    // The first process of a container is immune to its own signals.
+    crate::process::exit_now(128 | signal as u8)
+}
+
+/// Returns, for instance, `signal 9 (SIGKILL, Killed)`.
+pub fn describe(signal: c_int) -> String {
+    const NAMES: [(c_int, &str); 16] = [
+        (libc::SIGHUP, "SIGHUP"),
+        (libc::SIGINT, "SIGINT"),
+        (libc::SIGQUIT, "SIGQUIT"),
+        (libc::SIGILL, "SIGILL"),
+        (libc::SIGTRAP, "SIGTRAP"),
+        (libc::SIGABRT, "SIGABRT"),
+        (libc::SIGBUS, "SIGBUS"),
+        (libc::SIGFPE, "SIGFPE"),
+        (libc::SIGKILL, "SIGKILL"),
+        (libc::SIGUSR1, "SIGUSR1"),
+        (libc::SIGSEGV, "SIGSEGV"),
+        (libc::SIGUSR2, "SIGUSR2"),
+        (libc::SIGPIPE, "SIGPIPE"),
+        (libc::SIGALRM, "SIGALRM"),
+        (libc::SIGTERM, "SIGTERM"),
+        (libc::SIGXCPU, "SIGXCPU"),
+    ];
+    // SAFETY: strsignal returns a C string for any number, which is copied before the next call.
+    let meaning = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy();
+    match NAMES.iter().find(|(number, _)| *number == signal) {
+        Some((_, name)) => format!("signal {signal} ({name}, {meaning})"),
+        None => format!("signal {signal} ({meaning})"),
+    }
+}
+
+/// One bit for each signal that [`Inbox`] has caught.
+static CAUGHT: AtomicU64 = AtomicU64::new(0);
+/// The same, for those that a terminal sent to the whole process group.
+static FROM_TERMINAL: AtomicU64 = AtomicU64::new(0);
+static DOORBELL: AtomicPtr<AtomicU32> = AtomicPtr::new(ptr::null_mut());
+
+extern "C" fn record(signal: c_int, details: *mut siginfo_t, _: *mut c_void) {
+    // SAFETY: the kernel passes valid details, and `Inbox::open` stored a static word before it
+    // installed this handler.
+    let (sender, doorbell) = unsafe { ((*details).si_code, &*DOORBELL.load(SeqCst)) };
+    if sender == libc::SI_KERNEL && signal != libc::SIGHUP {
+        FROM_TERMINAL.fetch_or(1 << signal, SeqCst);
+    }
+    CAUGHT.fetch_or(1 << signal, SeqCst);
+    futex::advance(doorbell);
+}
+
+/// Turns signals into events for a loop. Handlers, unlike a mask, also cover any threads that the
+/// program started before it became a supervisor.
+pub(crate) struct Inbox {
+    before: Vec<(c_int, Disposition)>,
+    mask: SavedMask,
+}
+
+impl Inbox {
+    /// Catches `signals` and advances `doorbell` for each. They stay blocked until `listen`.
+    pub fn open(signals: &[c_int], doorbell: &'static AtomicU32) -> Self {
+        let mask = block(signals.iter().copied());
+        DOORBELL.store(ptr::from_ref(doorbell).cast_mut(), SeqCst);
+        let mut before = Vec::new();
+        for &signal in signals {
+            let found = Disposition::of(signal);
+            // What nohup ignores stays ignored, but an ignored SIGCHLD would discard statuses.
+            if !found.is_ignored() || signal == libc::SIGCHLD {
+                Disposition::call(record).install(signal);
+                before.push((signal, found));
+            }
+        }
+        Self { before, mask }
+    }
+
+    pub fn listen(&self) {
+        unblock(self.before.iter().map(|(signal, _)| *signal));
+    }
+
+    /// Puts everything back as `open` found it.
+    pub fn close(self) {
+        for (signal, disposition) in &self.before {
+            disposition.install(*signal);
+        }
+        self.mask.restore();
+    }
+
+    /// Takes the signals caught so far, each with whether a terminal sent it.
+    pub fn take(&self) -> impl Iterator<Item = (c_int, bool)> + use<> {
+        let caught = CAUGHT.swap(0, SeqCst);
+        let from_terminal = FROM_TERMINAL.fetch_and(!caught, SeqCst);
+        (1..64)
+            .filter(move |signal| caught & 1 << signal != 0)
+            .map(move |signal| (signal, from_terminal & 1 << signal != 0))
+    }
+}

@@ -1,0 +1,66 @@
+//! Signals that reach every rank without the supervisor knowing their process ids.
+//!
+//! A rank may sit behind `time`, a shell or a container. It asks the kernel for a signal when a
+//! pipe that it inherited becomes readable, which happens when the supervisor writes to the
+//! pipe, and also when the supervisor dies.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::fs::OpenOptionsExt;
+
+use libc::c_int;
+
+/// From `<linux/fcntl.h>`.
+const F_SETSIG: c_int = 10;
+
+fn check(result: c_int) -> io::Result<()> {
+    match result {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+/// Returns the ranks' end and the supervisor's end. Both survive `exec`.
+pub fn pipe() -> io::Result<(File, File)> {
+    let mut ends = [0; 2];
+    // SAFETY: `ends` has room for the two descriptors.
+    check(unsafe { libc::pipe(ends.as_mut_ptr()) })?;
+    // SAFETY: the descriptors are new, so nothing else owns them.
+    Ok(unsafe { (File::from_raw_fd(ends[0]), File::from_raw_fd(ends[1])) })
+}
+
+/// Opens an inherited descriptor afresh. Who gets the signal is a property of the open file, which
+/// inherited descriptors share.
+pub fn reopen(inherited: RawFd, write: bool) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).write(write).custom_flags(libc::O_NONBLOCK);
+    options.open(format!("/proc/self/fd/{inherited}"))
+}
+
+/// Closes a descriptor that was left open for this rank and that nothing in it owns.
+pub fn close_inherited(inherited: RawFd) {
+    // SAFETY: the caller's ticket is the only record of the descriptor.
+    unsafe { libc::close(inherited) };
+}
+
+/// Has `signal` sent to this process when the pipe trips, for as long as the result is open.
+/// Also returns whether the supervisor is alive.
+pub fn arm(inherited: RawFd, signal: c_int) -> io::Result<(File, bool)> {
+    let mut pipe = reopen(inherited, false)?;
+    let descriptor = pipe.as_raw_fd();
+    // SAFETY: these commands take integers and affect only the file opened above.
+    unsafe {
+        check(libc::fcntl(descriptor, libc::F_SETOWN, libc::getpid()))?;
+        check(libc::fcntl(descriptor, F_SETSIG, signal))?;
+        check(libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK))?;
+    }
+    let alive = !matches!(pipe.read(&mut [0]), Ok(0));
+    Ok((pipe, alive))
+}
+
+/// Undoes [`arm`]. Safe in a signal handler.
+pub fn disarm(pipe: &File) {
+    // SAFETY: the command takes an integer and affects only this file.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+}

@@ -1,0 +1,112 @@
+//! The srun and mpiexec commands that start a job on several hosts.
+//!
+//! Those launchers give meaning to some of a program's arguments, such as `:` and `--mca`, and lose
+//! others, such as empty ones. So they are asked to start this program, with the user's command
+//! encoded, and each copy decodes the command and becomes it.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::process::Command;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
+
+use crate::options::{Launch, RESUME};
+use crate::placement::Spread;
+use crate::setting;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_');
+/// Begins every encoded word, so that none is empty.
+const MARK: &str = "+";
+/// Open MPI sends only the variables that it is told to. These go without being named by `-E`.
+const ALWAYS_EXPORTED: [&str; 4] = ["GASNET_", "FI_", "UPC_", "UPCXX_"];
+
+fn encode(word: &OsString) -> String {
+    format!("{MARK}{}", percent_encode(word.as_encoded_bytes(), ESCAPED))
+}
+
+pub fn decode(words: &[OsString]) -> Vec<OsString> {
+    let decode_one = |word: &OsString| {
+        let encoded = word.as_encoded_bytes().get(MARK.len()..).unwrap_or_default();
+        OsString::from_vec(percent_decode(encoded).collect())
+    };
+    words.iter().map(decode_one).collect()
+}
+
+fn with_program(mut launcher: Command, launch: &Launch) -> Result<Command, String> {
+    let myself =
+        std::env::current_exe().map_err(|error| format!("cannot find this program's path: {error}"))?;
+    launcher.arg(myself).arg(RESUME).args(launch.command.iter().map(encode));
+    Ok(launcher)
+}
+
+pub fn srun(launch: &Launch, spread: &Spread) -> Result<Command, String> {
+    let mut srun = Command::new("srun");
+    srun.arg(format!("--ntasks={}", launch.ranks));
+    if spread.is_empty() {
+        srun.args(launch.hosts.map(|hosts| format!("--nodes={hosts}")));
+    } else {
+        let names: Vec<_> = spread.iter().map(|(name, _)| name.as_str()).collect();
+        srun.arg(format!("--nodes={}", names.len())).arg(format!("--nodelist={}", names.join(",")));
+    }
+    srun.args(launch.cpus_per_rank.map(|cpus| format!("--cpus-per-task={cpus}")));
+    if setting("SLURM_MPI_TYPE").is_none() {
+        srun.arg("--mpi=pmi2");
+    }
+    // Left to itself, srun waits for ever when a rank dies before it has met the others.
+    srun.args(["--kill-on-bad-exit", "--export=ALL", "--input=0"]);
+    with_program(srun, launch)
+}
+
+pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
+    let version = Command::new("mpiexec").arg("--version").output().map_err(|error| {
+        format!("this job needs mpiexec, from MPICH or Open MPI, on the PATH, or a Slurm allocation: {error}")
+    })?;
+    let version = String::from_utf8_lossy(&version.stdout);
+    let hosts: Vec<_> = spread.iter().map(|(name, ranks)| format!("{name}:{ranks}")).collect();
+    let hosts = (!hosts.is_empty()).then(|| hosts.join(","));
+    let ranks_per_host = launch.hosts.filter(|_| hosts.is_none()).map(|hosts| launch.ranks.div_ceil(hosts));
+
+    let mut mpiexec = Command::new("mpiexec");
+    let mut option = |words: &[&str], value: Option<String>| {
+        if let Some(value) = value {
+            mpiexec.args(words).arg(value);
+        }
+    };
+    option(&["-n"], Some(launch.ranks.to_string()));
+    if version.contains("Open MPI") || version.contains("OpenRTE") {
+        option(&["--host"], hosts);
+        option(&["--npernode"], ranks_per_host.map(|ranks| ranks.to_string()));
+        option(&["--mca", "plm_rsh_agent"], setting("GASNET_SSH_CMD"));
+        exported_variables(launch).for_each(|name| option(&["-x"], Some(name)));
+        // As on one host, any number of ranks may run, and their threads may use every core.
+        mpiexec.args(["--oversubscribe", "--bind-to", "none"]);
+    } else {
+        option(&["-hosts"], hosts);
+        option(&["-ppn"], ranks_per_host.map(|ranks| ranks.to_string()));
+        option(&["-launcher", "ssh", "-launcher-exec"], setting("GASNET_SSH_CMD"));
+        option(&["-localhost"], setting("GASNET_MASTERIP"));
+    }
+    with_program(mpiexec, launch)
+}
+
+fn exported_variables(launch: &Launch) -> impl Iterator<Item = String> {
+    let present = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    present.filter(|name| {
+        launch.exported.contains(name) || ALWAYS_EXPORTED.iter().any(|prefix| name.starts_with(prefix))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_travel_as_plain_words() {
+        let words = [Vec::new(), b":".to_vec(), b"--mca".to_vec(), b"+%41".to_vec(), (1..=255).collect()]
+            .map(OsString::from_vec);
+        let encoded = words.each_ref().map(encode);
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"+%/._".contains(&byte);
+        assert!(encoded.iter().all(|word| word.starts_with(MARK) && word.bytes().all(plain)));
+        assert_eq!(decode(&encoded.map(OsString::from)), words);
+    }
+}

@@ -1,0 +1,121 @@
+//! Starts a GASNet job: by itself on this host, and through srun or mpiexec on several.
+
+mod handover;
+mod hosts;
+#[allow(unsafe_code)]
+mod info;
+mod options;
+mod placement;
+
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use gasnet_job::process::{exit_now, say};
+use gasnet_job::{Role, Ticket};
+
+use options::{Launch, Request};
+use placement::Placement;
+
+/// The status for a job that could not be attempted, as other Unix commands use it.
+const BAD_USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    let invoked_as = words.next().unwrap_or_default();
+    let name = Path::new(&invoked_as).file_name().unwrap_or_default().to_string_lossy();
+    let outcome = options::parse(&name, words)
+        .map_err(|problem| format!("{problem}\nTry '{name} --help'."))
+        .and_then(|request| serve(&name, request));
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => {
+            say(&name, problem);
+            ExitCode::from(BAD_USAGE)
+        }
+    }
+}
+
+fn serve(name: &str, request: Request) -> Result<(), String> {
+    match request {
+        Request::Help => print(&options::help(name)),
+        Request::Version => print(&format!("{name} (gasnet-rs) {}\n", env!("CARGO_PKG_VERSION"))),
+        Request::Info => info::print(),
+        Request::Resume(encoded) => {
+            let words = handover::decode(&encoded);
+            become_program(name, command_for(&words), || true)
+        }
+        Request::Launch(launch) => start(name, &launch),
+    }
+}
+
+fn print(text: &str) -> Result<(), String> {
+    std::io::stdout().write_all(text.as_bytes()).map_err(|error| format!("cannot write: {error}"))
+}
+
+fn start(name: &str, launch: &Launch) -> Result<(), String> {
+    let placement = placement::decide(launch, &placement::Surroundings::read(launch)?)?;
+    let mut command = match &placement {
+        Placement::Here => command_for(&launch.command),
+        Placement::Slurm(spread) => handover::srun(launch, spread)?,
+        Placement::Mpiexec(spread) => handover::mpiexec(launch, spread)?,
+    };
+    if launch.verbose && launch.is_amudprun && setting("GASNET_VERBOSEENV").is_none() {
+        command.env("GASNET_VERBOSEENV", "1");
+    }
+    if launch.verbose {
+        let place = if placement == Placement::Here { "on this host" } else { "through" };
+        say(name, format_args!("starting {} ranks {place}: {command:?}", launch.ranks));
+    }
+    match placement {
+        _ if launch.dry_run => Ok(()),
+        Placement::Here => supervise(name, launch.ranks, command).map(|never| match never {}),
+        _ => become_program(name, command, || true),
+    }
+}
+
+fn supervise(name: &str, ranks: u32, mut command: Command) -> Result<Infallible, String> {
+    match gasnet_job::fork_ranks(ranks).map_err(|error| format!("cannot start {ranks} ranks: {error}"))? {
+        Role::Supervisor(supervisor) => supervisor.run(name),
+        Role::Rank(ticket) => {
+            command.env(Ticket::VARIABLE, ticket.to_string());
+            become_program(name, command, || ticket.forfeit())
+        }
+    }
+}
+
+/// Replaces this process. If that fails, `should_report` says whether this process is to say so.
+fn become_program(name: &str, mut command: Command, should_report: impl FnOnce() -> bool) -> ! {
+    let error = command.exec();
+    // Until the message is out this rank must not obey the stop that it is about to cause.
+    gasnet_job::signals::block([libc::SIGTERM]);
+    if should_report() {
+        let hint = match error.kind() {
+            ErrorKind::NotFound => "no such program".to_owned(),
+            _ => error.to_string(),
+        };
+        say(name, format_args!("cannot run '{}': {hint}", command.get_program().display()));
+    }
+    exit_now(Ticket::CANNOT_RUN)
+}
+
+/// As with upstream's launchers, a program in the working directory needs no `./`.
+fn command_for(words: &[OsString]) -> Command {
+    let (program, arguments) = words.split_first().expect("the options parser demands a program");
+    let here = Path::new(".").join(program);
+    let runnable = here.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let bare = !program.as_encoded_bytes().contains(&b'/');
+    let mut command = Command::new(if bare && runnable { here.as_os_str() } else { OsStr::new(program) });
+    command.args(arguments);
+    command
+}
+
+/// A variable of the environment. As in the library, a blank value counts as none.
+fn setting(name: &str) -> Option<String> {
+    let text = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!text.is_empty()).then_some(text)
+}

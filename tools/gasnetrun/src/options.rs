@@ -1,0 +1,217 @@
+//! The command line. It follows upstream's launchers, whose long options have a single dash.
+
+use std::ffi::OsString;
+
+/// The option under which srun or mpiexec starts this program again for each rank.
+pub const RESUME: &str = "--resume-encoded";
+
+/// What starts the ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spawner {
+    /// This program, on this host.
+    Fork,
+    /// Whatever reaches the listed hosts.
+    Ssh,
+    /// `mpiexec`.
+    Mpi,
+    /// `srun` inside a Slurm allocation, and otherwise `mpiexec`.
+    Pmi,
+}
+
+impl Spawner {
+    /// Reads a name given to `-spawner`, or a letter given to `-spawn`.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "fork" | "l" => Some(Self::Fork),
+            "ssh" | "s" => Some(Self::Ssh),
+            "mpi" => Some(Self::Mpi),
+            "pmi" => Some(Self::Pmi),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Launch {
+    pub ranks: u32,
+    pub hosts: Option<u32>,
+    pub cpus_per_rank: Option<u32>,
+    /// Variables that must reach other hosts.
+    pub exported: Vec<String>,
+    pub spawner: Option<Spawner>,
+    pub verbose: bool,
+    pub dry_run: bool,
+    pub is_amudprun: bool,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Help,
+    Version,
+    Info,
+    Resume(Vec<OsString>),
+    Launch(Launch),
+}
+
+pub fn help(name: &str) -> String {
+    let hosts = if name == "amudprun" { "the same as -n" } else { "spread the ranks over this many hosts" };
+    format!(
+        "\
+Usage: {name} -n RANKS [options] [--] program [arguments]
+
+  -n, -np RANKS   how many ranks to start
+  -N COUNT        {hosts}
+  -c CPUS         processors for each rank, under Slurm; 0 leaves it open
+  -E VAR[,VAR]    also send these environment variables to other hosts
+  -spawner=NAME   fork (this host), ssh (the listed hosts), mpi (mpiexec) or pmi (srun)
+  -spawn L|S      the same as -spawner=fork and -spawner=ssh
+  -v              say what is started
+  -t              say what would be started, and start nothing
+  -k, -depth N    accepted for upstream's scripts; -k implies -v
+  --info          print the transports, providers, limits and settings
+  --version       print the version
+
+Hosts come from GASNET_SSH_NODEFILE, GASNET_SSH_SERVERS or the batch system.
+"
+    )
+}
+
+/// Splits `-n4` and `--spawner=ssh` into an option with one dash and its value.
+fn split(word: &str) -> (&str, Option<&str>) {
+    let word = if word.starts_with("--") { &word[1..] } else { word };
+    if let Some((option, value)) = word.split_once('=') {
+        return (option, Some(value));
+    }
+    match word.find(|letter: char| letter.is_ascii_digit()) {
+        Some(digits) if digits > 1 => (&word[..digits], Some(&word[digits..])),
+        _ => (word, None),
+    }
+}
+
+fn count(option: &str, text: &str, least: u32) -> Result<u32, String> {
+    let number = text.trim().parse().ok().filter(|number| *number >= least);
+    number.ok_or_else(|| format!("{option} needs a whole number from {least} to {}, not '{text}'", u32::MAX))
+}
+
+pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Request, String> {
+    let mut launch = Launch { is_amudprun: name == "amudprun", ..Launch::default() };
+    while let Some(raw) = words.next() {
+        let word = raw.to_string_lossy();
+        match &*word {
+            "--" => break,
+            RESUME => {
+                let encoded: Vec<_> = words.collect();
+                return if encoded.is_empty() { Err(no_program()) } else { Ok(Request::Resume(encoded)) };
+            }
+            _ if !word.starts_with('-') => {
+                launch.command.push(raw);
+                break;
+            }
+            _ => {}
+        }
+        let (option, mut attached) = split(&word);
+        let mut value = || {
+            let next = || words.next().map(|value| value.to_string_lossy().into_owned());
+            attached.take().map(str::to_owned).or_else(next).ok_or_else(|| format!("{option} needs a value"))
+        };
+        match option {
+            "-h" | "-H" | "-help" => return Ok(Request::Help),
+            "-version" => return Ok(Request::Version),
+            "-info" => return Ok(Request::Info),
+            "-n" | "-np" => launch.ranks = count(option, &value()?, 1)?,
+            "-N" if launch.is_amudprun => launch.ranks = count(option, &value()?, 1)?,
+            "-N" => launch.hosts = Some(count(option, &value()?, 1)?),
+            "-c" => launch.cpus_per_rank = Some(count(option, &value()?, 0)?).filter(|cpus| *cpus > 0),
+            "-depth" => drop(count(option, &value()?, 1)?),
+            "-E" => {
+                let list = value()?;
+                let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+                launch.exported.extend(names.map(str::to_owned));
+            }
+            "-spawner" | "-spawn" => {
+                let chosen = value()?;
+                let unknown = || format!("{option} is '{chosen}', not fork, ssh, mpi, pmi, L or S");
+                launch.spawner = Some(Spawner::named(&chosen).ok_or_else(unknown)?);
+            }
+            "-v" | "-k" => launch.verbose = true,
+            "-t" => (launch.verbose, launch.dry_run) = (true, true),
+            _ => return Err(format!("unknown option '{word}'")),
+        }
+        if attached.is_some() {
+            return Err(format!("{option} takes no value"));
+        }
+    }
+    launch.command.extend(words);
+    if name == "gasnetrun_smp" {
+        launch.spawner.get_or_insert(Spawner::Fork);
+    }
+    check(&launch)?;
+    Ok(Request::Launch(launch))
+}
+
+fn no_program() -> String {
+    "no program to run".to_owned()
+}
+
+fn check(launch: &Launch) -> Result<(), String> {
+    if launch.command.is_empty() {
+        return Err(no_program());
+    }
+    if launch.ranks == 0 {
+        return Err("-n is missing: say how many ranks to start".to_owned());
+    }
+    if let Some(assignment) = launch.exported.iter().find(|name| name.contains('=')) {
+        return Err(format!("-E takes names, not '{assignment}': set the variable in the environment"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn launch(line: &str) -> Result<Launch, String> {
+        let mut words = line.split(' ');
+        match parse(words.next().unwrap(), words.map(OsString::from))? {
+            Request::Launch(launch) => Ok(launch),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn every_spelling_of_the_count_works() {
+        for options in ["-n 4", "-np 4", "-n4", "-np4", "--np=4", "-n 4 --", "-v -c0 -depth 8 -n 4"] {
+            let parsed = launch(&format!("gasnetrun {options} prog -n 9")).unwrap();
+            assert_eq!((parsed.ranks, parsed.command), (4, ["prog", "-n", "9"].map(OsString::from).into()));
+        }
+    }
+
+    #[test]
+    fn capital_n_counts_hosts_except_for_amudprun() {
+        let chapel = launch("gasnetrun_ofi -n 4 -N 2 -c 0 -E A,B, -E C prog -E D=1").unwrap();
+        assert_eq!((chapel.ranks, chapel.hosts, chapel.cpus_per_rank), (4, Some(2), None));
+        assert_eq!(chapel.exported, ["A", "B", "C"]);
+        let udp = launch("amudprun -N 3 -spawn l prog").unwrap();
+        assert_eq!((udp.ranks, udp.hosts, udp.spawner), (3, None, Some(Spawner::Fork)));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (line, complaint) in [
+            ("gasnetrun prog", "-n is missing"),
+            ("gasnetrun -n 2", "no program"),
+            ("gasnetrun -n", "-n needs a value"),
+            ("gasnetrun -n 0 prog", "not '0'"),
+            ("gasnetrun -n 2x prog", "not '2x'"),
+            ("gasnetrun -n 2 -v3 prog", "-v takes no value"),
+            ("gasnetrun -n 2 -q prog", "unknown option '-q'"),
+            ("gasnetrun -n 2 -E A=1 prog", "not 'A=1'"),
+            ("gasnetrun -n 2 -spawner=rsh prog", "'rsh'"),
+        ] {
+            let problem = launch(line).unwrap_err();
+            assert!(problem.contains(complaint), "{line}: {problem}");
+        }
+    }
+}
