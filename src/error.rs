@@ -24,6 +24,7 @@ macro_rules! fatal {
 pub(crate) use fatal;
 
 static RANK: OnceCell<u32> = OnceCell::new();
+static LAST_WORDS: OnceCell<fn()> = OnceCell::new();
 static JOB_ENDER: OnceCell<fn() -> !> = OnceCell::new();
 
 /// Whether a returned [`Error`] is also printed.
@@ -32,6 +33,11 @@ pub static VERBOSE: AtomicBool = AtomicBool::new(true);
 /// Names the rank in every later message.
 pub fn set_rank(rank: u32) {
     RANK.get_or_init(|| rank);
+}
+
+/// Says what to do between a fatal message and the end of the job, such as print a backtrace.
+pub fn set_last_words(hook: fn()) {
+    LAST_WORDS.get_or_init(|| hook);
 }
 
 /// Says how to end the job after a fatal message. Until then the process aborts.
@@ -53,6 +59,9 @@ pub fn report(message: fmt::Arguments) {
 #[inline(never)]
 pub fn end_job_with(message: fmt::Arguments) -> ! {
     report(format_args!("fatal: {message}"));
+    if let Some(last_words) = LAST_WORDS.get() {
+        last_words();
+    }
     match JOB_ENDER.get() {
         Some(end_job) => end_job(),
         None => std::process::abort(),

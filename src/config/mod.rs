@@ -2,6 +2,7 @@
 
 pub mod parse;
 pub mod settings;
+pub mod values;
 
 use once_cell::sync::OnceCell;
 
