@@ -5,4 +5,400 @@
 
 #include "abi.h"
 
+/**
+ * A lock for the threads of one process, which none may take twice.
+ */
+typedef struct gasnett_rwlock_t {
+  uint64_t gasneti_storage[8];
+} gasnett_rwlock_t;
+
+/**
+ * A signal handler, SIG_DFL or SIG_IGN.
+ */
+typedef void (*gasnett_sighandlerfn_t)(int);
+
+/**
+ * A client's own way to print a backtrace. See gasnett_backtrace_user.
+ */
+typedef struct gasnett_backtrace_type_t {
+  /**
+   * The name by which GASNET_BACKTRACE_TYPE chooses it.
+   */
+  const char *name;
+  /**
+   * Writes to the descriptor, and returns 0 on success.
+   */
+  int (*fnp)(int);
+  /**
+   * Whether it works in a program with threads.
+   */
+  int threadsupport;
+} gasnett_backtrace_type_t;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes GASNET_BACKTRACE cover crashes in a program with no job. `exename` is not needed.
+ */
+GASNETI_API void gasnett_backtrace_init(const char *exename);
+
+/**
+ * Writes the calling thread's stack to `fd`. Returns 0 on success.
+ */
+GASNETI_API int gasnett_print_backtrace(int fd);
+
+/**
+ * What gasnett_print_backtrace_ifenabled points to at first.
+ */
+GASNETI_API int gasneti_print_backtrace_ifenabled(int fd);
+
+/**
+ * Behind gasnett_freezeForDebuggerNow.
+ */
+GASNETI_API void gasneti_freeze(int *flag, const char *flag_name);
+
+/**
+ * Waits for a debugger if GASNET_FREEZE_ON_ERROR is set.
+ */
+GASNETI_API void gasnett_freezeForDebuggerErr(void);
+
+/**
+ * Behind gasnett_current_loc. The result is from malloc.
+ */
+GASNETI_API char *gasneti_describe_location(const char *function, const char *file, int line);
+
+/**
+ * Behind gasnett_fatalerror, once the message is formatted. `file` may be NULL.
+ */
+GASNETI_API void gasneti_fatal_message(const char *function, const char *file, int line, const char *message) __attribute__((__noreturn__));
+
+/**
+ * The value of a variable, or NULL.
+ */
+GASNETI_API char *gasnett_getenv(const char *name);
+
+/**
+ * Sets a variable in this process only.
+ */
+GASNETI_API void gasnett_setenv(const char *name, const char *value);
+
+/**
+ * Removes a variable from this process only.
+ */
+GASNETI_API void gasnett_unsetenv(const char *name);
+
+/**
+ * The value of a variable, or `fallback` if it is not set.
+ */
+GASNETI_API char *gasnett_getenv_withdefault(const char *name, const char *fallback);
+
+/**
+ * A variable as 1 (yes) or 0 (no), or `fallback` if it is unset or blank. Anything else is fatal.
+ */
+GASNETI_API int gasnett_getenv_yesno_withdefault(const char *name, int fallback);
+
+/**
+ * A variable as an integer, or `fallback` if it is unset or blank. If `bare_unit` is not 0 it is a
+ * size such as "1.5 GB", and a number with no unit is multiplied by `bare_unit`.
+ */
+GASNETI_API int64_t gasnett_getenv_int_withdefault(const char *name, int64_t fallback, uint64_t bare_unit);
+
+/**
+ * A variable as a number such as "1.5" or "3/8", or `fallback` if it is unset or blank.
+ */
+GASNETI_API double gasnett_getenv_dbl_withdefault(const char *name, double fallback);
+
+/**
+ * Whether this process reports settings, as GASNET_VERBOSEENV asks.
+ */
+GASNETI_API int gasnett_verboseenv(void);
+
+/**
+ * Reports a text setting, once, if gasnett_verboseenv().
+ */
+GASNETI_API void gasnett_envstr_display(const char *name, const char *value, int is_default);
+
+/**
+ * Reports an integer or a size, once, if gasnett_verboseenv().
+ */
+GASNETI_API void gasnett_envint_display(const char *name, int64_t value, int is_default, int is_size);
+
+/**
+ * Reports a real number, once, if gasnett_verboseenv().
+ */
+GASNETI_API void gasnett_envdbl_display(const char *name, double value, int is_default);
+
+/**
+ * Prepares a lock, as GASNETT_RWLOCK_INITIALIZER does.
+ */
+GASNETI_API void gasnett_rwlock_init(struct gasnett_rwlock_t *lock);
+
+/**
+ * Ends the life of a lock that nobody holds.
+ */
+GASNETI_API void gasnett_rwlock_destroy(struct gasnett_rwlock_t *lock);
+
+/**
+ * Takes the lock for reading.
+ */
+GASNETI_API void gasnett_rwlock_rdlock(struct gasnett_rwlock_t *lock);
+
+/**
+ * Takes the lock for writing.
+ */
+GASNETI_API void gasnett_rwlock_wrlock(struct gasnett_rwlock_t *lock);
+
+/**
+ * Takes the lock for reading and returns 0, or returns EBUSY.
+ */
+GASNETI_API int gasnett_rwlock_tryrdlock(struct gasnett_rwlock_t *lock);
+
+/**
+ * Takes the lock for writing and returns 0, or returns EBUSY.
+ */
+GASNETI_API int gasnett_rwlock_trywrlock(struct gasnett_rwlock_t *lock);
+
+/**
+ * Releases the lock, however it was taken.
+ */
+GASNETI_API void gasnett_rwlock_unlock(struct gasnett_rwlock_t *lock);
+
+/**
+ * The time in ticks. Convert differences with gasnett_ticks_to_ns.
+ */
+GASNETI_API uint64_t gasnett_ticks_now(void);
+
+/**
+ * The smallest step of gasnett_ticks_now, in microseconds.
+ */
+GASNETI_API double gasnett_tick_granularityus(void);
+
+/**
+ * The cost of gasnett_ticks_now, in microseconds.
+ */
+GASNETI_API double gasnett_tick_overheadus(void);
+
+/**
+ * Microseconds since 1970.
+ */
+GASNETI_API uint64_t gasnett_gettimeofday_us(void);
+
+/**
+ * Sleeps and returns 0. If a signal cuts it short, returns -1 with errno set to EINTR.
+ */
+GASNETI_API int gasnett_nsleep(uint64_t nanoseconds);
+
+/**
+ * Lets another thread have the CPU.
+ */
+GASNETI_API void gasnett_sched_yield(void);
+
+/**
+ * The number of CPUs in the host.
+ */
+GASNETI_API int gasnett_cpu_count(void);
+
+/**
+ * Pins the calling thread to CPU `rank`, modulo their number. Returns 0 on success.
+ */
+GASNETI_API int gasnett_set_affinity(int rank);
+
+/**
+ * The bytes of memory in the host. Linux always knows, so `failure_is_fatal` has no effect.
+ */
+GASNETI_API uint64_t gasnett_getPhysMemSz(int failure_is_fatal);
+
+/**
+ * The host's name.
+ */
+GASNETI_API const char *gasnett_gethostname(void);
+
+/**
+ * The full path of the running executable, or "" if it is unknown.
+ */
+GASNETI_API const char *gasnett_exe_name(void);
+
+/**
+ * A line for each setting in force that slows the library down, or "".
+ */
+GASNETI_API const char *gasnett_performance_warning_str(void);
+
+/**
+ * The GASNet release that this library stands in for, such as "2025.8.0".
+ */
+GASNETI_API const char *gasnett_release_version_str(void);
+
+/**
+ * The same as a number: major * 1000000 + minor * 10000 + patch.
+ */
+GASNETI_API uint64_t gasnett_release_version(void);
+
+/**
+ * Zeroed, page-aligned private memory. Failure is fatal.
+ */
+GASNETI_API void *gasnett_mmap(size_t size);
+
+/**
+ * Flushes every stdio stream, ignoring errors.
+ */
+GASNETI_API void gasnett_flush_streams(void);
+
+/**
+ * Flushes, then closes standard input, output and error.
+ */
+GASNETI_API void gasnett_close_streams(void);
+
+/**
+ * Ends this process at once, without running exit hooks.
+ */
+GASNETI_API void gasnett_killmyprocess(int exitcode) __attribute__((__noreturn__));
+
+/**
+ * Installs a signal handler and returns the one before.
+ */
+GASNETI_API gasnett_sighandlerfn_t gasnett_reghandler(int signal, gasnett_sighandlerfn_t handler);
+
+/**
+ * Raises an RLIMIT_* limit as far as allowed, unless GASNET_MAXIMIZE_<name> is off. Returns
+ * non-zero on success.
+ */
+GASNETI_API int gasnett_maximize_rlimit(int resource, const char *name);
+
+/**
+ * Calls gasnett_maximize_rlimit for CPU time and for each memory limit.
+ */
+GASNETI_API int gasnett_maximize_rlimits(void);
+
+/**
+ * Writes `value` to `buffer`, with a unit such as " MB" if `is_size`, and returns `buffer`.
+ */
+GASNETI_API char *gasnett_format_number(int64_t value, char *buffer, size_t capacity, int is_size);
+
+/**
+ * The integer or size that `string` starts with, or 0. A number with no unit is multiplied by
+ * `bare_unit`, unless that is 0.
+ */
+GASNETI_API int64_t gasnett_parse_int(const char *string, uint64_t bare_unit);
+
+/**
+ * Names the GEX_DT_* bits of `types` in `buffer`, unless that is NULL. Returns the bytes needed.
+ */
+GASNETI_API size_t gasnett_format_dt(char *buffer, uint32_t types);
+
+/**
+ * Like gasnett_format_dt, for GEX_OP_* bits.
+ */
+GASNETI_API size_t gasnett_format_op(char *buffer, uint32_t operations);
+
+/**
+ * Like gasnett_format_dt, for GEX_TI_* bits.
+ */
+GASNETI_API size_t gasnett_format_ti(char *buffer, uint32_t fields);
+
+/**
+ * A quick, insecure 64-bit hash.
+ */
+GASNETI_API uint64_t gasnett_checksum(const void *data, int nbytes);
+
+/**
+ * The number of bytes that are 0.
+ */
+GASNETI_API size_t gasnett_count0s(const void *data, size_t nbytes);
+
+/**
+ * Copies like memcpy, and returns the number of bytes that are 0.
+ */
+GASNETI_API size_t gasnett_count0s_copy(void *dest, const void *source, size_t nbytes);
+
+/**
+ * The number of bytes of `value` that are 0.
+ */
+GASNETI_API int gasnett_count0s_uint32_t(uint32_t value);
+
+/**
+ * The number of bytes of `value` that are 0.
+ */
+GASNETI_API int gasnett_count0s_uint64_t(uint64_t value);
+
+/**
+ * The number of bytes of `value` that are 0.
+ */
+GASNETI_API int gasnett_count0s_uintptr_t(size_t value);
+
+/**
+ * Behind GASNETT_TRACE_ENABLED.
+ */
+GASNETI_API int gasneti_trace_wants(char category);
+
+/**
+ * Behind GASNETT_TRACE_PRINTF.
+ */
+GASNETI_API void gasneti_trace_message(char category, const char *message);
+
+/**
+ * Behind GASNETT_TRACE_GETMASK.
+ */
+GASNETI_API const char *gasneti_trace_get_mask(void);
+
+/**
+ * Behind GASNETT_TRACE_SETMASK.
+ */
+GASNETI_API void gasneti_trace_set_mask(const char *mask);
+
+/**
+ * Behind GASNETT_TRACE_GET_TRACELOCAL.
+ */
+GASNETI_API int gasneti_trace_get_local(void);
+
+/**
+ * Behind GASNETT_TRACE_SET_TRACELOCAL.
+ */
+GASNETI_API void gasneti_trace_set_local(int on);
+
+/**
+ * Behind GASNETT_TRACE_SETSOURCELINE. `file` is NULL or a string that lasts, such as `__FILE__`.
+ */
+GASNETI_API void gasneti_trace_set_source(const char *file, unsigned int line);
+
+/**
+ * Behind GASNETT_TRACE_GETSOURCELINE.
+ */
+GASNETI_API void gasneti_trace_get_source(const char **file, unsigned int *line);
+
+/**
+ * Behind GASNETT_TRACE_FREEZESOURCELINE and GASNETT_TRACE_UNFREEZESOURCELINE.
+ */
+GASNETI_API void gasneti_trace_freeze_source(int freeze);
+
+/**
+ * Behind GASNETT_STATS_PRINTF.
+ */
+GASNETI_API int gasneti_stats_wants(char category);
+
+/**
+ * Behind GASNETT_STATS_PRINTF.
+ */
+GASNETI_API void gasneti_stats_message(char category, const char *message);
+
+/**
+ * Behind GASNETT_STATS_GETMASK.
+ */
+GASNETI_API const char *gasneti_stats_get_mask(void);
+
+/**
+ * Behind GASNETT_STATS_SETMASK.
+ */
+GASNETI_API void gasneti_stats_set_mask(const char *mask);
+
+/**
+ * Behind GASNETT_STATS_DUMP.
+ */
+GASNETI_API void gasneti_stats_dump(int reset);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_TOOLS_H */

@@ -2,10 +2,50 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-static ENABLED: AtomicBool = AtomicBool::new(false);
+use once_cell::sync::OnceCell;
 
-/// Called once the rank is known.
-pub fn start(_rank: u32, _size: u32) {}
+use super::{backtrace, environment, stats, trace};
+use crate::config::settings::tools::FREEZE;
+use crate::sys::debug;
+use crate::sys::host::monotonic_ns;
+
+static ENABLED: AtomicBool = AtomicBool::new(false);
+static RANK: OnceCell<u32> = OnceCell::new();
+
+/// Called once the rank is known, and before the ranks first wait for each other: one of them
+/// empties a file that all then write to.
+pub fn start(rank: u32, size: u32) {
+    RANK.get_or_init(|| rank);
+    backtrace::install();
+    environment::display_library_settings();
+    if stats::open(rank, size) | trace::open(rank, size) {
+        ENABLED.store(true, Relaxed);
+        debug::at_exit(finish_at_exit);
+        // The records before a crash are the interesting ones.
+        backtrace::catch_crashes();
+    }
+    if *FREEZE.get() {
+        backtrace::freeze_here();
+    }
+}
+
+/// Writes the statistics and the rest of the trace. Every way out of a job should call it; calls
+/// after the first do nothing. It gives up on a lock rather than hang.
+pub fn finish() {
+    if ENABLED.swap(false, Relaxed) {
+        stats::close();
+        trace::close();
+    }
+}
+
+extern "C" fn finish_at_exit() {
+    finish();
+}
+
+/// None until a job has started.
+pub(super) fn rank() -> Option<u32> {
+    RANK.get().copied()
+}
 
 /// Whether anything is recorded. Hot paths may test this once and skip their hooks.
 #[inline(always)]
@@ -15,12 +55,59 @@ pub fn enabled() -> bool {
 
 /// Counts one `operation`, such as "put", that moves `bytes` to or from `peer`.
 #[inline(always)]
-pub fn record(_operation: &'static str, _peer: Option<u32>, _bytes: usize) {}
+pub fn record(operation: &'static str, peer: Option<u32>, bytes: usize) {
+    if enabled() {
+        record_operation(operation, peer, bytes);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn record_operation(operation: &'static str, peer: Option<u32>, bytes: usize) {
+    let category = category(operation).unwrap_or('C');
+    stats::count(category, operation, bytes);
+    trace::operation(category, operation, peer, bytes);
+}
 
 /// Measures the time from here until the result is dropped as waiting in `operation`.
 #[inline(always)]
-pub fn waiting(_operation: &'static str) -> Waiting {
-    Waiting
+pub fn waiting(operation: &'static str) -> Waiting {
+    Waiting(enabled().then(|| (operation, monotonic_ns())))
 }
 
-pub struct Waiting;
+pub struct Waiting(Option<(&'static str, u64)>);
+
+impl Drop for Waiting {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some((operation, since)) = self.0 {
+            record_wait(operation, since);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn record_wait(operation: &'static str, since: u64) {
+    let (category, waited) = (category(operation).unwrap_or('S'), monotonic_ns() - since);
+    stats::count_wait(category, operation, waited);
+    trace::wait(category, operation, since, waited);
+}
+
+/// The letter of `GASNET_TRACEMASK` and `GASNET_STATSMASK` for an operation, by the words in its name.
+fn category(operation: &str) -> Option<char> {
+    const KEYWORDS: [(char, &[&str]); 7] = [
+        ('B', &["barrier"]),
+        ('L', &["sem", "lock", "hsl"]),
+        ('R', &["atomic"]),
+        ('W', &["coll", "broadcast", "reduc", "scatter", "gather", "exchange"]),
+        ('A', &["am", "request", "reply", "handler", "message"]),
+        ('P', &["put", "memset"]),
+        ('G', &["get"]),
+    ];
+    let has = |keyword: &&str| {
+        let mut words = operation.split(|letter: char| !letter.is_ascii_alphabetic());
+        words.any(|word| word.get(..keyword.len()).is_some_and(|start| start.eq_ignore_ascii_case(keyword)))
+    };
+    KEYWORDS.iter().find(|(_, keywords)| keywords.iter().any(has)).map(|&(letter, _)| letter)
+}

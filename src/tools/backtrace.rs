@@ -1,0 +1,111 @@
+//! Backtraces, and waiting for a debugger.
+
+use std::backtrace::Backtrace;
+use std::ffi::c_int;
+use std::os::fd::RawFd;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::observe;
+use crate::config::settings::tools::{
+    BACKTRACE, BACKTRACE_NODES, BACKTRACE_SIGNAL, BACKTRACE_TYPE, FREEZE_ON_ERROR,
+};
+use crate::error;
+use crate::sys::{debug, host};
+
+/// Hooks fatal errors and, only if a setting asks for it, signals that the client has left alone.
+pub fn install() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        // Read now: a bad value found inside the fatal path would hide the first error.
+        let (backtrace, freeze, _) = (*BACKTRACE.get(), *FREEZE_ON_ERROR.get(), BACKTRACE_NODES.get());
+        error::set_last_words(last_words);
+        if backtrace || freeze {
+            catch_crashes();
+        }
+        if let Some(signal) = BACKTRACE_SIGNAL.get() {
+            debug::catch(signal.0, on_request);
+        }
+    });
+}
+
+pub(super) fn catch_crashes() {
+    debug::add_signal_stack();
+    for signal in debug::CRASH_SIGNALS {
+        debug::catch_if_unclaimed(signal, on_crash);
+    }
+}
+
+extern "C" fn on_request(_signal: c_int) {
+    print(libc::STDERR_FILENO);
+}
+
+extern "C" fn on_crash(signal: c_int) {
+    // Printing allocates, which blocks for ever if the crash was inside malloc.
+    const PATIENCE_SECONDS: u32 = 20;
+    if !*FREEZE_ON_ERROR.get() {
+        debug::die_after(PATIENCE_SECONDS);
+    }
+    last_words();
+    debug::die_of(signal);
+}
+
+fn last_words() {
+    static SPOKEN: AtomicBool = AtomicBool::new(false);
+    if !SPOKEN.swap(true, Relaxed) {
+        observe::finish();
+        freeze_if_enabled();
+        debug::call_error_hook();
+    }
+}
+
+/// Prints the calling thread's stack, and says whether that worked.
+pub fn print(descriptor: RawFd) -> bool {
+    let chosen =
+        |name: &str| BACKTRACE_TYPE.get().split(',').any(|item| item.trim().eq_ignore_ascii_case(name));
+    if debug::client_backtrace(descriptor, chosen) {
+        return true;
+    }
+    let tag = observe::rank().map(|rank| format!("[{rank}] ")).unwrap_or_default();
+    let frames = format!("Backtrace:\n{}", Backtrace::force_capture());
+    let lines: Vec<_> = frames.lines().map(|line| format!("{tag}{line}\n")).collect();
+    debug::write_to(descriptor, &lines.concat()).is_ok()
+}
+
+pub fn print_if_enabled(descriptor: RawFd) -> bool {
+    *BACKTRACE.get()
+        && observe::rank().is_none_or(|rank| BACKTRACE_NODES.get().contains(rank))
+        && print(descriptor)
+}
+
+pub fn freeze_if_enabled() {
+    if *FREEZE_ON_ERROR.get() {
+        freeze_here();
+    }
+}
+
+pub(super) fn freeze_here() {
+    let flag = AtomicI32::new(0);
+    freeze(&flag, &format!("*(int *){:p}", flag.as_ptr()));
+}
+
+/// Waits until a debugger clears `flag`, which it knows as `name`, or until SIGCONT.
+pub fn freeze(flag: &AtomicI32, name: &str) {
+    static CONTINUED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn on_continue(_signal: c_int) {
+        CONTINUED.store(true, Relaxed);
+    }
+    CONTINUED.store(false, Relaxed);
+    flag.store(1, Relaxed);
+    debug::catch_if_unclaimed(libc::SIGCONT, on_continue);
+    debug::admit_debugger();
+    error::report(format_args!(
+        "process {} on {} is frozen for a debugger: set {name} to 0, or send SIGCONT, to carry on",
+        std::process::id(),
+        host::name().to_string_lossy()
+    ));
+    while flag.load(Relaxed) != 0 && !CONTINUED.load(Relaxed) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}

@@ -1,0 +1,74 @@
+//! The file that a trace or statistics go to, which several ranks may share.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+use crate::config::Setting;
+use crate::config::values::Ranks;
+use crate::error::{self, fatal};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// Text is appended in whole records, so that those of different ranks never mix.
+pub struct Output {
+    pub path: String,
+    /// Whether no other rank writes to the file.
+    pub exclusive: bool,
+    /// Whether this rank emptied the file, and so writes what must come first.
+    pub leads: bool,
+    file: Option<File>,
+    pending: String,
+    /// A child that the client forks inherits `pending`, and must not write it again.
+    process: u32,
+}
+
+impl Output {
+    /// Opens the file that `setting` names, if it names one and `rank` is among the `writers`.
+    pub fn open(setting: &Setting<Option<String>>, writers: &Ranks, rank: u32, size: u32) -> Option<Self> {
+        let pattern = setting.get().as_ref().filter(|_| writers.contains(rank))?;
+        let path = pattern.replace('%', &rank.to_string());
+        let exclusive = size == 1 || pattern.contains('%');
+        let leads = exclusive || writers.lowest() == Some(rank);
+        let file = match path.as_str() {
+            "stdout" => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            "stderr" | "-" => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+            _ => append_to(&path, leads),
+        };
+        let name = setting.description.name;
+        let file = file.unwrap_or_else(|error| fatal!("{name}: cannot write to '{path}': {error}"));
+        Some(Self {
+            path,
+            exclusive,
+            leads,
+            file: Some(file),
+            pending: String::new(),
+            process: std::process::id(),
+        })
+    }
+
+    pub fn add(&mut self, record: &str) {
+        self.pending += record;
+        if self.pending.len() >= BUFFER_BYTES {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        if self.process == std::process::id()
+            && let Some(file) = &mut self.file
+            && let Err(error) = file.write_all(self.pending.as_bytes())
+        {
+            error::report(format_args!("nothing more will be written to '{}': {error}", self.path));
+            self.file = None;
+        }
+        self.pending.clear();
+    }
+}
+
+fn append_to(path: &str, empty_first: bool) -> io::Result<File> {
+    if empty_first {
+        File::create(path)?;
+    }
+    OpenOptions::new().create(true).append(true).open(path)
+}
