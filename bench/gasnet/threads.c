@@ -1,0 +1,49 @@
+/* Four threads of rank 0 share the operations. */
+#include "cases.h"
+
+#ifdef GASNET_PAR
+#include <pthread.h>
+
+enum { THREADS = 4 };
+
+typedef struct {
+    long count, index;
+} share_t;
+
+static void on_threads(void *(*work)(void *), long count) {
+    pthread_t threads[THREADS];
+    share_t shares[THREADS];
+    /* With too few CPUs they take turns on rank 0's, and leave rank 1 its own. */
+    if (bench_cpus() > THREADS) bench_unpin();
+    for (long i = 0; i < THREADS; i++) {
+        shares[i] = (share_t){(count + i) / THREADS, i};
+        if (pthread_create(&threads[i], NULL, work, &shares[i])) gasnet_exit(1);
+    }
+    for (long i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+}
+
+static void *send_shorts(void *argument) {
+    const share_t *share = argument;
+    for (long i = 0; i < share->count; i++) send_short(1);
+    return NULL;
+}
+
+void threaded_stream(long count, size_t size) {
+    (void)size;
+    if (my_rank == 0) on_threads(send_shorts, count);
+    await_requests(my_rank == 1 ? count : 1);
+    if (my_rank == 1) send_short(0);
+}
+
+static void *put_words(void *argument) {
+    const share_t *share = argument;
+    char *remote = partner_segment + 4096 * share->index;
+    for (long i = 0; i < share->count; i++) gex_RMA_PutBlocking(world, 1, remote, source, 8, 0);
+    return NULL;
+}
+
+void threaded_put(long count, size_t size) {
+    (void)size;
+    if (my_rank == 0) on_threads(put_words, count);
+}
+#endif

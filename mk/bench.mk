@@ -1,0 +1,58 @@
+# The benchmark. bench/README.md describes the method.
+#
+#   make bench [PEER=prefix] [TABLE=host,sweep] [ROWS=short,barrier] [MODE=seq] [ROUNDS=9]
+#   make costs [UPDATE=1]
+
+BENCH := target/bench
+BENCH_DRIVER := target/debug/bench
+BENCH_SOURCES := $(wildcard bench/gasnet/*.c)
+BENCH_HEADERS := bench/harness.h bench/gasnet/cases.h $(wildcard include/*.h include/gasnet/*.h)
+BENCH_CFLAGS := -O3 -Ibench
+BENCH_ARGS = --stage '$(STAGE)' --programs $(BENCH) $(if $(PEER),--peer '$(PEER)') \
+    $(if $(TABLE),--tables '$(TABLE)') $(if $(ROWS),--rows '$(ROWS)') $(if $(MODE),--modes '$(MODE)') \
+    $(if $(ROUNDS),--rounds '$(ROUNDS)')
+
+# $(call bench_flags,prefix,module): from that install and no other.
+bench_flags = $$(PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR='$1/lib/pkgconfig' pkg-config --cflags --libs $2)
+
+.PHONY: bench bench-build bench-driver costs FORCE
+bench: bench-build
+	@$(BENCH_DRIVER) run $(BENCH_ARGS)
+
+# The driver knows which programs the chosen rows need.
+bench-build: stage bench-driver
+	@programs=$$($(BENCH_DRIVER) needs $(BENCH_ARGS)) && $(MAKE) --no-print-directory -s $$programs
+
+bench-driver:
+	@$(CARGO) build --quiet -p bench
+	@mkdir -p $(BENCH)
+
+costs: stage bench-driver
+	@$(MAKE) --no-print-directory -s $(BENCH)/costs-seq $(BENCH)/costs-par
+	@$(BENCH_DRIVER) costs --stage '$(STAGE)' --programs $(BENCH) $(if $(UPDATE),--update)
+
+$(BENCH)/harness.o: bench/harness.c bench/harness.h
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra -c $< -o $@
+
+$(BENCH)/ours-%: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BENCH)/harness.o
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ \
+	    $(call bench_flags,$(STAGE),gasnet-$*)
+
+$(BENCH)/peer-%: $(BENCH_SOURCES) bench/gasnet/cases.h $(BENCH)/harness.o $(BENCH)/peer.txt
+	$(CC) $(BENCH_CFLAGS) $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ $(call bench_flags,$(PEER),gasnet-$*)
+
+# Changes when PEER does.
+$(BENCH)/peer.txt: FORCE
+	echo '$(PEER)' | cmp -s - $@ || echo '$(PEER)' > $@
+
+$(BENCH)/costs-%: bench/costs/main.c $(BENCH_HEADERS) $(BENCH)/harness.o
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),gasnet-smp-$*)
+
+$(BENCH)/upc: bench/upc/main.upc $(BENCH)/harness.o FORCE
+	'$(STAGE)/bin/upcc' $(BENCH_CFLAGS) $< $(BENCH)/harness.o -o $@
+
+$(BENCH)/tagged: bench/tagged/main.c $(BENCH)/harness.o FORCE
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),gasnet-smp-seq)
+
+$(BENCH)/tagged-mpi: bench/tagged/main.c $(BENCH)/harness.o
+	mpicc $(BENCH_CFLAGS) $^ -o $@

@@ -1,0 +1,176 @@
+//! Starting one job and collecting its samples.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::Result;
+use crate::model::{Probe, Program, Reading, Sample};
+
+const BATCHES: &str = "3";
+const BATCH_MILLISECONDS: &str = "8";
+/// A job that takes longer has hung.
+const JOB_SECONDS: &str = "40";
+
+/// Where things are installed and built.
+pub struct Site {
+    pub stage: PathBuf,
+    pub peer: Option<PathBuf>,
+    pub programs: PathBuf,
+}
+
+/// The transport and threading mode that a table is run with.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    pub network: bool,
+    pub mode: &'static str,
+}
+
+impl Variant {
+    fn conduit(self) -> &'static str {
+        if self.network { "ofi" } else { "smp" }
+    }
+}
+
+/// What a job measured, by case, and why it ended early if it did.
+pub struct Harvest {
+    pub samples: Vec<(String, Sample)>,
+    pub failure: Option<String>,
+}
+
+impl Site {
+    /// The file that `mk/bench.mk` builds for `program`.
+    pub fn executable(&self, program: Program, variant: Variant) -> PathBuf {
+        self.programs.join(match program {
+            Program::Ours => format!("ours-{}-{}", variant.conduit(), variant.mode),
+            Program::Peer => format!("peer-{}-{}", variant.conduit(), variant.mode),
+            Program::Upc => "upc".to_owned(),
+            Program::Tagged => "tagged".to_owned(),
+            Program::SystemMpi => "tagged-mpi".to_owned(),
+        })
+    }
+
+    /// Whether what `program` is built against is installed.
+    pub fn has(&self, program: Program, variant: Variant) -> bool {
+        let module = format!("lib/pkgconfig/gasnet-{}-{}.pc", variant.conduit(), variant.mode);
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        match program {
+            Program::Peer => self.peer.as_ref().is_some_and(|peer| peer.join(module).exists()),
+            Program::SystemMpi => std::env::split_paths(&path).any(|folder| folder.join("mpicc").exists()),
+            _ => true,
+        }
+    }
+
+    /// A new, zeroed file for the ranks of one job to meet in.
+    pub fn control_file(&self) -> Result<(PathBuf, File)> {
+        let path = std::path::absolute(self.programs.join("control"))?;
+        // A rank of an earlier job that is slow to die keeps the old file to itself.
+        let _ = fs::remove_file(&path);
+        let file = File::create(&path)?;
+        file.set_len(4096)?;
+        Ok((path, file))
+    }
+
+    fn command(&self, probe: &Probe, variant: Variant) -> Result<Command> {
+        let launcher = match (probe.program, &self.peer) {
+            (Program::SystemMpi, _) => "mpiexec".into(),
+            (Program::Peer, Some(peer)) => peer.join(format!("bin/gasnetrun_{}", variant.conduit())),
+            _ => self.stage.join("bin/gasnetrun"),
+        };
+        // The launcher that is to be killed must be our own child.
+        let mut command = if probe.reading == Reading::Orphaned {
+            Command::new(launcher)
+        } else {
+            let mut command = Command::new("timeout");
+            command.args(["--kill-after=2", JOB_SECONDS]).arg(launcher);
+            command
+        };
+        command.args(["-n", &probe.ranks.to_string()]);
+        command.arg(std::path::absolute(self.executable(probe.program, variant))?);
+        if probe.reading == Reading::ReportedOnTwoCpus {
+            command.env("BENCH_CPUS", "2");
+        }
+        if variant.network {
+            command.env("GASNET_SUPERNODE_MAXSIZE", "1").env("FI_TCP_IFACE", "lo").env("FI_NET_IFACE", "lo");
+        }
+        if variant.network && probe.program == Program::Peer {
+            // Upstream forks, and needs no ssh, for a host that has this very name.
+            let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
+            command.env("GASNET_SSH_SERVERS", host.trim()).env("GASNET_SSH_CMD", "false");
+            command.env("GASNET_OFI_SPAWNER", "ssh");
+        }
+        Ok(command)
+    }
+
+    /// Runs the cases of `probes`, which differ in nothing else, in one job.
+    pub fn run(&self, probes: &[&Probe], variant: Variant) -> Result<Harvest> {
+        let (control_path, control) = self.control_file()?;
+        let log = self.programs.join("stderr.txt");
+        let mut command = self.command(probes[0], variant)?;
+        command
+            .arg(control_path)
+            .args([BATCHES, BATCH_MILLISECONDS])
+            .args(probes.iter().map(|probe| &probe.case));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(&log)?);
+
+        let (reading, launched) = (probes[0].reading, Instant::now());
+        let mut job = command.spawn().map_err(|error| format!("{:?}: {error}", command.get_program()))?;
+        let mut samples = Vec::new();
+        for line in BufReader::new(job.stdout.take().expect("it is piped")).lines() {
+            let Some((case, mut sample)) = parse_sample(&line?) else { continue };
+            if reading == Reading::Orphaned {
+                sample.value = time_of_day_ns();
+                job.kill()?;
+            }
+            samples.push((case, sample));
+        }
+        let status = job.wait()?;
+        let wall_time = launched.elapsed();
+        let all_gone = await_last_rank(&control);
+
+        let ends_badly = matches!(reading, Reading::Ending | Reading::Orphaned);
+        let sound = all_gone && status.success() != ends_badly && status.code() != Some(124);
+        if !sound && reading != Reading::Batches {
+            samples.clear();
+        }
+        for (_, sample) in &mut samples {
+            if ends_badly {
+                sample.value = time_of_day_ns() - sample.value;
+            } else if reading == Reading::WallTime {
+                sample.value = wall_time.as_nanos() as f64;
+            }
+        }
+        let errors = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+        let complaint =
+            errors.lines().find(|line| line.to_lowercase().contains("fatal")).or(errors.lines().next());
+        let failure = (!sound || samples.is_empty())
+            .then(|| format!("{status}: {}", complaint.unwrap_or("no message")));
+        Ok(Harvest { samples, failure })
+    }
+}
+
+fn time_of_day_ns() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as f64
+}
+
+/// Each rank holds a shared lock on the control file until it dies.
+fn await_last_rank(control: &File) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while control.try_lock().is_err() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    true
+}
+
+fn parse_sample(line: &str) -> Option<(String, Sample)> {
+    let ["sample", case, value, before, after] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    Some((
+        case.to_owned(),
+        Sample { value: value.parse().ok()?, floors: [before.parse().ok()?, after.parse().ok()?] },
+    ))
+}

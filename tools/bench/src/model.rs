@@ -1,0 +1,121 @@
+//! What the benchmark is made of: tables of rows, each of which compares two measurements.
+
+/// A benchmark program, and the library that it is built against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Program {
+    Ours,
+    Peer,
+    Upc,
+    Tagged,
+    /// The source of `Tagged`, built with the system's `mpicc`.
+    SystemMpi,
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reading {
+    /// Timed batches. Many cases share one job.
+    Batches,
+    /// What the case reports, in a job of its own.
+    Reported,
+    /// Like `Reported`, with the job confined to two CPUs.
+    ReportedOnTwoCpus,
+    /// The time from launch to exit.
+    WallTime,
+    /// The time from the moment that the case reports until no process is left.
+    Ending,
+    /// The time from killing the launcher until no process is left.
+    Orphaned,
+}
+
+/// One measurement.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Probe {
+    pub program: Program,
+    pub ranks: u32,
+    pub reading: Reading,
+    /// `name` or `name:size`.
+    pub case: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Baseline {
+    None,
+    /// The bare cache-line round trip, measured around the same batch.
+    Floor,
+    Other(Probe),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    None,
+    /// The most that our value over the baseline may be.
+    Ratio(f64),
+    /// The most that our value may be.
+    Value(f64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    Percent,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub title: String,
+    pub probe: Probe,
+    pub baseline: Baseline,
+    pub target: Target,
+    pub unit: Unit,
+    /// The curve that the row is a point of, and the size there.
+    pub curve: Option<(&'static str, u64)>,
+}
+
+impl Row {
+    pub fn probes(&self) -> impl Iterator<Item = &Probe> {
+        let other = if let Baseline::Other(probe) = &self.baseline { Some(probe) } else { None };
+        std::iter::once(&self.probe).chain(other)
+    }
+}
+
+pub struct Table {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// Whether the ranks talk through libfabric on loopback.
+    pub network: bool,
+    /// The threading modes that it is run in.
+    pub modes: &'static [&'static str],
+    /// How many times each job is started.
+    pub rounds: u32,
+    pub rows: Vec<Row>,
+}
+
+/// One value, with the floor before and after it. The floors are 0 where none was measured.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub value: f64,
+    pub floors: [f64; 2],
+}
+
+impl Unit {
+    /// Three significant figures, with a fitting prefix.
+    pub fn format(self, value: f64) -> String {
+        let names: &[&str] = match self {
+            Self::Nanoseconds => &["ns", "µs", "ms", "s"],
+            Self::Bytes => &["B", "kB", "MB", "GB"],
+            Self::Percent => &["%"],
+        };
+        let power = ((value.max(1.0).log10() / 3.0) as usize).min(names.len() - 1);
+        let scaled = value / 1e3f64.powi(power as i32);
+        let decimals = 2usize.saturating_sub(scaled.max(1.0).log10() as usize);
+        format!("{scaled:.decimals$} {}", names[power])
+    }
+}
+
+/// A power of two, as in `64 KiB`.
+pub fn size_name(bytes: u64) -> String {
+    let power = (bytes.ilog2() / 10) as usize;
+    format!("{} {}", bytes >> (10 * power), ["B", "KiB", "MiB"][power])
+}

@@ -1,0 +1,94 @@
+//! Judging rows against their targets, and printing them as Markdown.
+
+use crate::compare::{self, Figures};
+use crate::measure::Measurements;
+use crate::model::{Baseline, Row, Table, Target, Unit};
+
+/// A row's result at one floor.
+pub struct Line<'a> {
+    pub row: &'a Row,
+    /// None if our side failed.
+    pub figures: Option<Figures>,
+    remark: &'static str,
+}
+
+pub fn lines<'a>(table: &'a Table, measurements: &Measurements) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    for row in &table.rows {
+        let ours = &measurements[&row.probe];
+        let baseline = row.probes().nth(1).and_then(|probe| measurements.get(probe));
+        let all_figures = compare::at_like_floors(ours, baseline.map_or(&[], Vec::as_slice));
+        if all_figures.is_empty() {
+            lines.push(Line { row, figures: None, remark: "FAILED" });
+        }
+        for mut figures in all_figures {
+            if let Baseline::Floor = row.baseline {
+                figures.baseline = figures.floor;
+            }
+            let remark = match baseline {
+                Some(samples) if samples.is_empty() => "baseline failed",
+                Some(_) if figures.floor.is_none() && ours[0].floors[0] > 0.0 => "unlike floors",
+                _ => "",
+            };
+            lines.push(Line { row, figures: Some(figures), remark });
+        }
+    }
+    lines
+}
+
+impl Line<'_> {
+    /// None if there is no target, or nothing to hold against it.
+    pub fn on_target(&self) -> Option<bool> {
+        let figures = self.figures?;
+        match self.row.target {
+            Target::None => None,
+            Target::Ratio(most) => Some(figures.ratio()? <= most),
+            Target::Value(most) => Some(figures.ours <= most),
+        }
+    }
+
+    fn cells(&self) -> [String; 7] {
+        let (row, figures) = (self.row, self.figures);
+        let shown =
+            |value: Option<f64>, unit: Unit| value.map(|value| unit.format(value)).unwrap_or_default();
+        let verdict = self.on_target().map_or("", |met| if met { "met" } else { "MISS" });
+        [
+            row.title.clone(),
+            shown(figures.and_then(|figures| figures.floor), Unit::Nanoseconds),
+            shown(figures.map(|figures| figures.ours), row.unit),
+            shown(figures.and_then(|figures| figures.baseline), row.unit),
+            figures
+                .and_then(|figures| figures.ratio())
+                .map(|ratio| format!("{ratio:.2}"))
+                .unwrap_or_default(),
+            match row.target {
+                Target::None => String::new(),
+                Target::Ratio(most) => format!("{most:.2}"),
+                Target::Value(most) => row.unit.format(most),
+            },
+            format!("{verdict} {}", self.remark).trim().to_owned(),
+        ]
+    }
+}
+
+pub fn markdown(title: &str, lines: &[Line]) -> String {
+    let mut grid = vec![["Row", "Floor", "Ours", "Baseline", "Ratio", "Target", ""].map(str::to_owned)];
+    grid.extend(lines.iter().map(Line::cells));
+    let widths: [usize; 7] =
+        std::array::from_fn(|at| grid.iter().map(|row| row[at].chars().count()).fold(3, usize::max));
+    let is_text = |column| column == 0 || column == 6;
+    grid.insert(
+        1,
+        std::array::from_fn(|at| "-".repeat(widths[at] - 1) + if is_text(at) { "-" } else { ":" }),
+    );
+
+    let mut text = format!("### {title}\n\n");
+    for row in grid {
+        for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
+            text +=
+                &if is_text(column) { format!("| {cell:<width$} ") } else { format!("| {cell:>width$} ") };
+        }
+        text += "|\n";
+    }
+    text + "\n"
+}

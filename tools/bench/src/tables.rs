@@ -1,0 +1,201 @@
+//! Every row of the benchmark, with its target.
+
+use crate::model::{Baseline, Probe, Program, Reading, Row, Table, Target, Unit, size_name};
+
+/// The target of a row that must merely not lose, allowing for noise.
+const NO_SLOWER: f64 = 1.05;
+const SECOND: f64 = 1e9;
+const BOTH_MODES: &[&str] = &["seq", "par"];
+
+pub fn all() -> Vec<Table> {
+    let table = |name, title, modes, rounds, rows| Table { name, title, network: false, modes, rounds, rows };
+    vec![
+        table("host", "One host, two ranks", BOTH_MODES, 5, host()),
+        Table {
+            network: true,
+            ..table("network", "Network, two ranks on loopback", BOTH_MODES, 3, network())
+        },
+        table("crowd", "Many senders", BOTH_MODES, 3, crowd()),
+        table("threads", "Four threads on a rank", &["par"], 3, threads()),
+        table("sweep", "Sizes, one host", BOTH_MODES, 3, sweep()),
+        table("upc", "UPC, one host", &["seq"], 3, upc()),
+        table("tagged", "Tagged messages, one host", &["seq"], 3, tagged()),
+        table("scale", "Scale, one host", &["seq"], 2, scale()),
+        table("job", "Waiting and ending", &["seq"], 2, job()),
+    ]
+}
+
+fn probe(program: Program, case: &str) -> Probe {
+    Probe { program, ranks: 2, reading: Reading::Batches, case: case.to_owned() }
+}
+
+fn once(ranks: u32, reading: Reading, case: &str) -> Probe {
+    Probe { ranks, reading, ..probe(Program::Ours, case) }
+}
+
+fn on_peer(probe: &Probe) -> Baseline {
+    Baseline::Other(Probe { program: Program::Peer, ..probe.clone() })
+}
+
+fn row(title: &str, probe: Probe, baseline: Baseline, target: Target) -> Row {
+    Row { title: title.to_owned(), probe, baseline, target, unit: Unit::Nanoseconds, curve: None }
+}
+
+fn beside_peer(title: &str, probe: Probe, target: Target) -> Row {
+    let baseline = on_peer(&probe);
+    row(title, probe, baseline, target)
+}
+
+fn pairs(rows: &[(&str, &str, f64)]) -> Vec<Row> {
+    let pair = |&(title, case, ratio)| beside_peer(title, probe(Program::Ours, case), Target::Ratio(ratio));
+    rows.iter().map(pair).collect()
+}
+
+fn host() -> Vec<Row> {
+    let mut rows = pairs(&[
+        ("Short request and reply", "short_round_trip", 0.65),
+        ("Medium 8 B, both ways", "medium_round_trip:8", 0.65),
+        ("Medium 1 KiB, both ways", "medium_round_trip:1024", 0.9),
+        ("Long 8 B, both ways", "long_round_trip:8", 0.65),
+        ("Long 64 KiB, both ways", "long_round_trip:65536", 1.05),
+        ("Stream of Shorts", "short_stream", 0.4),
+        ("Stream of 32 B Mediums", "medium_stream:32", 0.3),
+        ("Stream of 4 KiB Mediums", "medium_stream:4096", 1.0),
+        ("Answered streams, both ways", "answered_streams", 0.3),
+        ("Put 8 B, blocking", "put:8", 1.1),
+        ("Get 8 B, blocking", "get:8", 1.1),
+        ("Put 8 B, implicit", "put_implicit:8", 1.1),
+        ("Get 8 B, implicit", "get_implicit:8", 1.1),
+        ("Put 1 MiB", "put:1048576", 1.05),
+        ("Fetch-and-add", "fetch_add", 1.25),
+        ("Barrier", "barriers", 0.75),
+        ("Reduce-to-all 8 B", "reduce_to_all:8", 0.4),
+        ("Broadcast 8 B, alternating root", "broadcast:8", 0.4),
+        ("Poll with nothing to do", "empty_poll", 1.1),
+    ]);
+    rows.push(beside_peer(
+        "Put 8 B, size known at compile time",
+        probe(Program::Ours, "put_word"),
+        Target::None,
+    ));
+    let round_trip = probe(Program::Ours, "short_round_trip");
+    rows.push(row("Short round trip over the floor", round_trip, Baseline::Floor, Target::Ratio(1.15)));
+    rows
+}
+
+fn network() -> Vec<Row> {
+    pairs(&[
+        ("Short request and reply", "short_round_trip", 0.65),
+        ("Medium 8 B, both ways", "medium_round_trip:8", 0.65),
+        ("Long 8 B, both ways", "long_round_trip:8", 0.65),
+        ("Long 64 KiB, both ways", "long_round_trip:65536", 1.0),
+        ("Stream of Shorts", "short_stream", 0.7),
+        ("Put 8 B, blocking", "put:8", 1.05),
+        ("Get 8 B, blocking", "get:8", 1.05),
+        ("Put 8 B, implicit", "put_implicit:8", 1.05),
+        ("Put 1 MiB", "put:1048576", 1.05),
+        ("Fetch-and-add", "fetch_add", 0.75),
+        ("Barrier", "barriers", 0.65),
+        ("Reduce-to-all 8 B", "reduce_to_all:8", 0.65),
+        ("Poll with nothing to do", "empty_poll", 0.5),
+    ])
+}
+
+fn crowd() -> Vec<Row> {
+    let senders = |(senders, size): (u32, u64)| {
+        let title = format!("{senders} ranks stream {} Mediums to one", size_name(size));
+        let probe = Probe { ranks: senders + 1, ..probe(Program::Ours, &format!("many_senders:{size}")) };
+        beside_peer(&title, probe, Target::Ratio(NO_SLOWER))
+    };
+    [(3, 32), (3, 4096), (15, 32)].map(senders).into()
+}
+
+fn threads() -> Vec<Row> {
+    pairs(&[("Stream of Shorts", "threaded_stream", NO_SLOWER), ("Put 8 B, blocking", "threaded_put", 1.1)])
+}
+
+fn sweep() -> Vec<Row> {
+    let payloads: Vec<u64> = (3..=21).step_by(2).chain([22]).map(|power| 1 << power).collect();
+    let curves: [(_, _, &[u64]); 6] = [
+        ("Stream of Mediums", "medium_stream", &payloads),
+        ("Stream of Longs", "long_stream", &payloads),
+        ("Put", "put", &payloads),
+        ("Broadcast", "broadcast", &payloads),
+        ("Reduce-to-all", "reduce_to_all", &payloads),
+        ("Strided put of 256 KiB, by element", "strided_put", &[8, 32, 128, 512, 4096]),
+    ];
+    let points = curves.into_iter().flat_map(|(name, case, sizes)| {
+        sizes.iter().map(move |&size| {
+            let title = format!("{name}, {}", size_name(size));
+            let probe = probe(Program::Ours, &format!("{case}:{size}"));
+            Row { curve: Some((name, size)), ..beside_peer(&title, probe, Target::Ratio(NO_SLOWER)) }
+        })
+    });
+    points.collect()
+}
+
+fn upc() -> Vec<Row> {
+    let upc = |case| probe(Program::Upc, case);
+    let private = Baseline::Other(upc("triad_private"));
+    let medium = Baseline::Other(probe(Program::Peer, "medium_round_trip:8"));
+    vec![
+        row("Semaphore ping-pong over the floor", upc("sem_pingpong"), Baseline::Floor, Target::Ratio(1.3)),
+        row(
+            "Signalling put ping-pong over the peer's Medium",
+            upc("signal_put_pingpong"),
+            medium,
+            Target::Ratio(0.8),
+        ),
+        row("Cyclic triad over private arrays", upc("triad_cyclic"), private.clone(), Target::Ratio(2.0)),
+        row("Blocked triad over private arrays", upc("triad_blocked"), private, Target::Ratio(2.0)),
+    ]
+}
+
+fn tagged() -> Vec<Row> {
+    let tagged = |case| probe(Program::Tagged, case);
+    let system = Baseline::Other(probe(Program::SystemMpi, "pingpong:8"));
+    let unhindered = Baseline::Other(tagged("receive_behind:0"));
+    vec![
+        row("8 B ping-pong over the system's MPI", tagged("pingpong:8"), system, Target::Ratio(0.6)),
+        row(
+            "Receive behind 100,000 over behind none",
+            tagged("receive_behind:100000"),
+            unhindered,
+            Target::Ratio(2.0),
+        ),
+    ]
+}
+
+fn scale() -> Vec<Row> {
+    let memory = |ranks| once(ranks, Reading::Reported, "memory_use");
+    let poll = |ranks| once(ranks, Reading::Reported, "crowded_poll");
+    vec![
+        beside_peer("Whole job of 64 ranks", once(64, Reading::WallTime, "whole_job"), Target::Ratio(0.25)),
+        Row { unit: Unit::Bytes, ..beside_peer("Memory per rank, 64 ranks", memory(64), Target::None) },
+        Row {
+            unit: Unit::Bytes,
+            ..row("Memory per rank, 256 ranks", memory(256), Baseline::None, Target::Value(1.5e6))
+        },
+        row("Empty poll, 256 ranks over 2", poll(256), Baseline::Other(poll(2)), Target::Ratio(3.0)),
+    ]
+}
+
+fn job() -> Vec<Row> {
+    let within = |title, probe, seconds| row(title, probe, Baseline::None, Target::Value(seconds * SECOND));
+    let blocked = once(2, Reading::Reported, "blocked_cpu_use");
+    vec![
+        within("End of 4 busy ranks after gasnet_exit(7)", once(4, Reading::Ending, "end_by_exit"), 1.0),
+        within("End after a rank is killed", once(4, Reading::Ending, "end_by_kill"), 2.0),
+        within("End after the launcher is killed", once(4, Reading::Orphaned, "end_by_launcher_death"), 2.0),
+        Row {
+            unit: Unit::Percent,
+            ..beside_peer("CPU use under GASNET_WAIT_BLOCK", blocked, Target::Value(5.0))
+        },
+        beside_peer("Round trip to a blocked rank", once(2, Reading::Reported, "wake_up"), Target::None),
+        within(
+            "1,000 rings and barriers, 16 ranks on 2 CPUs",
+            once(16, Reading::ReportedOnTwoCpus, "crowded_ring"),
+            2.0,
+        ),
+    ]
+}
