@@ -1,4 +1,12 @@
-//! How a process learns its place in the job, and talks to the others before any transport exists.
+//! How a process learns its place in the job, talks to the others before any transport exists, and
+//! tells them that it is leaving.
+
+mod local;
+
+use gasnet_job::How;
+use once_cell::sync::OnceCell;
+
+use crate::error::fatal;
 
 /// The program's arguments as the client passed them to start-up; empty if it passed none.
 #[derive(Default)]
@@ -10,25 +18,82 @@ pub struct Arguments {
     pub udp_client: bool,
 }
 
+/// How much of the process is still to run when it takes leave of the launcher.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parting {
+    /// Hooks that may yet finalize MPI, which shares our connection to the launcher.
+    BeforeExitHooks,
+    Final,
+}
+
+/// This rank's link to its job. The calls from `announce` on take no lock and do not allocate,
+/// because they are made from signal handlers.
+pub trait Membership: Send + Sync {
+    fn rank(&self) -> u32;
+    fn size(&self) -> u32;
+    fn all_gather(&self, mine: &[u8]) -> std::io::Result<Vec<Vec<u8>>>;
+    fn barrier(&self, poll: &mut dyn FnMut());
+
+    /// Starts the end of the job.
+    fn announce(&self, how: How);
+    /// Says that this rank has nothing left to lose, and need not be stopped.
+    fn finish(&self);
+    /// Waits for every rank to finish or die. Returns the job's status if the launcher will take it
+    /// from the ranks' own.
+    fn await_release(&self, poll: Option<&mut dyn FnMut()>) -> Option<u8>;
+    /// Takes leave of the launcher, as the last thing before the process ends.
+    fn sign_off(&self, _parting: Parting) {}
+    /// Whether the job has failed or its ranks have been told to quit.
+    fn is_stopping(&self) -> bool;
+}
+
+/// Stays empty in a job of one rank that nothing launched.
+static MEMBERSHIP: OnceCell<Box<dyn Membership>> = OnceCell::new();
+
 /// Joins the job. It may fork.
-pub fn start(_arguments: &mut Arguments) -> Result<(), String> {
+pub fn start(arguments: &mut Arguments) -> Result<(), String> {
+    if let Some(membership) = join(arguments)? {
+        MEMBERSHIP.set(membership).map_err(|_| "this process has already joined a job")?;
+    }
     Ok(())
 }
 
+fn join(arguments: &mut Arguments) -> Result<Option<Box<dyn Membership>>, String> {
+    if let Some(ticket) = local::inherited_ticket()? {
+        return local::join(ticket).map(Some);
+    }
+    match local::ranks_to_fork(arguments)? {
+        None | Some(1) => Ok(None),
+        Some(size) => local::fork(size).map(Some),
+    }
+}
+
+pub fn membership() -> Option<&'static dyn Membership> {
+    MEMBERSHIP.get().map(Box::as_ref)
+}
+
 pub fn rank() -> u32 {
-    0
+    membership().map_or(0, Membership::rank)
 }
 
 pub fn size() -> u32 {
-    1
+    membership().map_or(1, Membership::size)
 }
 
 /// Every rank's contribution, in rank order.
 pub fn all_gather(mine: &[u8]) -> Vec<Vec<u8>> {
-    vec![mine.to_vec()]
+    let Some(job) = membership() else { return vec![mine.to_vec()] };
+    job.all_gather(mine).unwrap_or_else(|error| fatal!("cannot exchange start-up data: {error}"))
 }
 
 /// Waits for every rank, calling `poll` meanwhile.
 pub fn barrier(poll: &mut dyn FnMut()) {
-    poll();
+    if let Some(job) = membership() {
+        job.barrier(poll);
+    }
+}
+
+/// Whether the job has already failed or is being stopped, so that a lost peer is no news.
+pub fn is_stopping() -> bool {
+    membership().is_some_and(Membership::is_stopping)
 }

@@ -1,8 +1,192 @@
-//! Ending the job.
+//! How a rank ends: by `gasnet_exit`, by `exit`, by a fatal error, by a signal, or by shutting down.
+//!
+//! Every way out goes through [`leave`], which may run in a handler, in a signal handler or in many
+//! threads at once. So it takes no lock, and whatever it waits for has a limit or a supervisor.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
+
+use gasnet_job::process::exit_now;
+use gasnet_job::signals::{self, Disposition};
+use gasnet_job::{Cause, How};
+use libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
+
+use crate::bootstrap::Parting;
+use crate::config::settings::launch::EXIT_TIMEOUT;
+use crate::sys::exiting;
+use crate::{bootstrap, error, transport};
+
+/// The signals that end a rank in good order, unless the client has its own use for them.
+const STOP_SIGNALS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+/// How long one call may spend on messages that have not left this rank yet.
+const DRAIN_LIMIT: Duration = Duration::from_secs(1);
+/// How long after the grace period a rank stops waiting for anything but its output's reader.
+const LAST_RESORT_SECONDS: u32 = 15;
+
+/// The process that is the rank, as opposed to a child that it forked. 0 when there is none.
+static RANK_PROCESS: AtomicU32 = AtomicU32::new(0);
+/// The thread that is ending the rank, or 0.
+static LEAVING_THREAD: AtomicU32 = AtomicU32::new(0);
+static STATUS: AtomicU8 = AtomicU8::new(0);
+static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Called once, straight after `bootstrap::start`.
-pub fn install() {}
+pub fn install() {
+    // Reading a setting allocates, so the exit path must not be the first to do it.
+    EXIT_TIMEOUT.get();
+    RANK_PROCESS.store(std::process::id(), SeqCst);
+    exiting::stay_loaded();
+    exiting::at_exit(on_exit);
+    error::set_job_ender(after_fatal_error);
+    if bootstrap::size() > 1 {
+        exiting::buffer_output_by_line();
+    }
+    for signal in STOP_SIGNALS {
+        let found = Disposition::of(signal);
+        // A shell has its background commands ignore SIGQUIT, but that is how ranks are stopped.
+        if found.is_default() || (signal == SIGQUIT && found.is_ignored()) {
+            Disposition::call(on_stop_signal).install(signal);
+        }
+    }
+}
 
+/// Ends the job with `code` as its status. The client's exit hooks do not run.
 pub fn exit(code: i32) -> ! {
-    std::process::exit(code)
+    let status = leave(How::Exit(code as u8));
+    sign_off(Parting::Final);
+    exit_now(status)
+}
+
+/// Leaves the job together with every other rank, and hands the process back to its owner.
+/// `poll` keeps communication going until all have come.
+pub fn shut_down(poll: &mut dyn FnMut()) {
+    drain(DRAIN_LIMIT);
+    bootstrap::barrier(poll);
+    if let Some(job) = bootstrap::membership() {
+        job.finish();
+        job.await_release(None);
+    }
+    hand_back_process();
+}
+
+fn hand_back_process() {
+    SHUT_DOWN.store(true, SeqCst);
+    for signal in STOP_SIGNALS.into_iter().filter(|signal| Disposition::of(*signal).calls(on_stop_signal)) {
+        Disposition::default().install(signal);
+    }
+}
+
+fn is_rank() -> bool {
+    RANK_PROCESS.load(SeqCst) == std::process::id()
+}
+
+fn sign_off(parting: Parting) {
+    if let Some(job) = bootstrap::membership().filter(|_| is_rank()) {
+        job.sign_off(parting);
+    }
+}
+
+fn drain(limit: Duration) {
+    if let Some(network) = transport::network() {
+        network.drain(limit);
+    }
+}
+
+/// Starts the end of the job, saves this rank's output and waits for the other ranks, who may still
+/// need its memory or its messages. Returns the status to exit with, and only in one thread.
+fn leave(how: How) -> u8 {
+    let status = Cause { rank: 0, how }.status();
+    if !is_rank() {
+        exiting::flush_standard_streams();
+        return status;
+    }
+    // A closed pipe must not turn this exit into a different one.
+    signals::block(STOP_SIGNALS.into_iter().chain([SIGPIPE]));
+    let job = bootstrap::membership();
+    let thread = exiting::thread_id();
+    match LEAVING_THREAD.compare_exchange(0, thread, SeqCst, SeqCst) {
+        Ok(_) => STATUS.store(status, SeqCst),
+        // A later exit hook has called gasnet_exit, or the way out has failed.
+        Err(leaving) if leaving == thread => {
+            exiting::flush_standard_streams();
+            job.inspect(|job| job.finish());
+            return if status == 0 { STATUS.load(SeqCst) } else { status };
+        }
+        Err(_) => loop {
+            std::thread::sleep(Duration::MAX);
+        },
+    }
+    job.inspect(|job| job.announce(how));
+    exiting::flush_standard_streams();
+
+    // What follows can block for ever on a lock that a stopped thread or interrupted call holds.
+    let clients_alarm = Disposition::of(SIGALRM);
+    Disposition::call(on_last_resort).install(SIGALRM);
+    signals::unblock([SIGALRM]);
+    let grace = u32::try_from(EXIT_TIMEOUT.get().as_secs()).unwrap_or(u32::MAX);
+    exiting::set_alarm(if status == 0 {
+        grace.saturating_add(LAST_RESORT_SECONDS)
+    } else {
+        LAST_RESORT_SECONDS
+    });
+    exiting::flush_all_streams();
+    let agreed = job.and_then(|job| {
+        job.finish();
+        let serves_peers = status == 0 && transport::network().is_some() && !SHUT_DOWN.load(SeqCst);
+        let mut serve = || drain(Duration::ZERO);
+        if serves_peers && !job.is_stopping() {
+            drain(DRAIN_LIMIT);
+            job.await_release(Some(&mut serve))
+        } else {
+            job.await_release(None)
+        }
+    });
+    exiting::set_alarm(0);
+    clients_alarm.install(SIGALRM);
+    agreed.unwrap_or(status)
+}
+
+/// Runs after the exit hooks that the client registered since start-up, which may still communicate.
+extern "C" fn on_exit(code: c_int, _: *mut c_void) {
+    if is_rank() && !SHUT_DOWN.load(SeqCst) {
+        let mask = signals::block([]);
+        let status = leave(How::Exit(code as u8));
+        if status != code as u8 {
+            sign_off(Parting::Final);
+            exit_now(status);
+        }
+        // The remaining hooks and destructors may wait for threads, or take long enough to be interrupted.
+        hand_back_process();
+        LEAVING_THREAD.store(0, SeqCst);
+        mask.restore();
+    }
+    sign_off(Parting::BeforeExitHooks);
+}
+
+fn after_fatal_error() -> ! {
+    leave(How::Fatal);
+    sign_off(Parting::Final);
+    signals::die_of(SIGABRT)
+}
+
+extern "C" fn on_stop_signal(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
+    if !is_rank() {
+        signals::die_of(signal);
+    }
+    // The specification promises the client SIGQUIT in place of the other signals that end a job.
+    if signal != SIGQUIT
+        && !Disposition::of(SIGQUIT).calls(on_stop_signal)
+        && !Disposition::of(SIGQUIT).is_default()
+    {
+        signals::raise(SIGQUIT);
+    }
+    let told_to_quit = signal == SIGQUIT && bootstrap::is_stopping();
+    let status = leave(How::Signal(signal as u8));
+    sign_off(Parting::Final);
+    if told_to_quit { exit_now(status) } else { signals::die_of(signal) }
+}
+
+extern "C" fn on_last_resort(_: c_int, _: *mut siginfo_t, _: *mut c_void) {
+    sign_off(Parting::Final);
+    exit_now(STATUS.load(SeqCst));
 }

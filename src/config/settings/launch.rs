@@ -7,8 +7,6 @@ crate::config::declare_settings! {
     PSHM_NODES: Option<u64> = ("GASNET_PSHM_NODES", "");
     /// How long the other ranks may go on after one has exited with status 0.
     EXIT_TIMEOUT: Duration = ("GASNET_EXITTIMEOUT", "5");
-    /// Whether exit() and a return from main end the job. If not, they end only that rank.
-    CATCH_EXIT: bool = ("GASNET_CATCH_EXIT", "yes");
     /// A file that names the job's hosts, one a line.
     SSH_NODEFILE: Option<String> = ("GASNET_SSH_NODEFILE", "");
     /// The job's hosts, with commas or blanks between them, if there is no GASNET_SSH_NODEFILE.

@@ -1,0 +1,115 @@
+//! A job on one host, whose supervisor is `gasnetrun` or the process that the user started.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use gasnet_job::{How, Member, Role, Ticket};
+use parking_lot::Mutex;
+
+use super::{Arguments, Membership};
+use crate::config::settings::launch::{EXIT_TIMEOUT, NODEFILE, PSHM_NODES, SSH_NODEFILE, SSH_SERVERS};
+use crate::sys::exiting;
+
+struct Supervised {
+    member: Member,
+    next_gather: Mutex<u64>,
+}
+
+/// The ticket that `gasnetrun` left for this process. A program that it starts is not a rank too.
+pub fn inherited_ticket() -> Result<Option<Ticket>, String> {
+    let Some(text) = exiting::take_variable(Ticket::VARIABLE) else { return Ok(None) };
+    text.to_string_lossy().parse().map(Some).map_err(|error| format!("{}: {error}", Ticket::VARIABLE))
+}
+
+pub fn join(ticket: Ticket) -> Result<Box<dyn Membership>, String> {
+    let member = Member::join(ticket, *EXIT_TIMEOUT.get()).map_err(|error| match error.kind() {
+        std::io::ErrorKind::Other => format!("cannot join the job: {error}"),
+        _ => format!(
+            "cannot join the job: {error}; /proc must be mounted, and whatever runs between \
+             gasnetrun and this program must leave inherited file descriptors open"
+        ),
+    })?;
+    Ok(Box::new(Supervised { member, next_gather: Mutex::new(0) }))
+}
+
+/// How many ranks the user has asked this program to start by itself.
+pub fn ranks_to_fork(arguments: &mut Arguments) -> Result<Option<u64>, String> {
+    if let Some(size) = PSHM_NODES.get() {
+        return Ok(Some(*size));
+    }
+    let first = arguments.words.get(1).filter(|_| arguments.udp_client);
+    let Some(size) = first.and_then(|word| word.to_str().ok()?.parse().ok()) else { return Ok(None) };
+    if [&SSH_NODEFILE, &SSH_SERVERS, &NODEFILE].iter().any(|hosts| hosts.get().is_some()) {
+        return Err(become_launcher(size, &arguments.words[2..]));
+    }
+    arguments.consumed = 1;
+    Ok(Some(size))
+}
+
+/// Has `gasnetrun`, which knows how to reach hosts, start this program afresh. Returns why not.
+fn become_launcher(size: u64, words: &[std::ffi::CString]) -> String {
+    let library = exiting::own_file().map(|file| Path::new(OsStr::from_bytes(file.to_bytes())));
+    let beside_library =
+        library.map(|file| file.with_file_name("../bin/gasnetrun")).filter(|path| path.exists());
+    let mut launcher = Command::new(beside_library.unwrap_or_else(|| "gasnetrun".into()));
+    exiting::flush_all_streams();
+    let error = match std::env::current_exe() {
+        Ok(program) => {
+            launcher.arg(format!("-n{size}")).arg(program);
+            launcher.args(words.iter().map(|word| OsStr::from_bytes(word.to_bytes()))).exec()
+        }
+        Err(error) => error,
+    };
+    format!("cannot run gasnetrun, which a job on the listed hosts needs: {error}")
+}
+
+/// Returns in each of `size` new ranks. The calling process stays behind as their supervisor.
+pub fn fork(size: u64) -> Result<Box<dyn Membership>, String> {
+    // A mistake in the setting is reported once, and buffered output is not printed by every rank.
+    EXIT_TIMEOUT.get();
+    exiting::flush_all_streams();
+    match gasnet_job::fork_ranks(size.try_into().unwrap_or(u32::MAX)) {
+        Ok(Role::Rank(ticket)) => join(ticket),
+        Ok(Role::Supervisor(supervisor)) => supervisor.run("gasnet"),
+        Err(error) if PSHM_NODES.get().is_some() => Err(format!("GASNET_PSHM_NODES={size}: {error}")),
+        Err(error) => Err(format!("cannot start the {size} ranks that the first argument asks for: {error}")),
+    }
+}
+
+impl Membership for Supervised {
+    fn rank(&self) -> u32 {
+        self.member.rank()
+    }
+
+    fn size(&self) -> u32 {
+        self.member.size()
+    }
+
+    fn all_gather(&self, mine: &[u8]) -> std::io::Result<Vec<Vec<u8>>> {
+        self.member.all_gather(mine, &mut self.next_gather.lock())
+    }
+
+    fn barrier(&self, poll: &mut dyn FnMut()) {
+        self.member.barrier(Some(poll));
+    }
+
+    fn announce(&self, how: How) {
+        self.member.announce(how);
+    }
+
+    fn finish(&self) {
+        self.member.finish();
+    }
+
+    fn await_release(&self, poll: Option<&mut dyn FnMut()>) -> Option<u8> {
+        self.member.await_release(poll);
+        None
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.member.is_stopping()
+    }
+}
