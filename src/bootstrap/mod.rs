@@ -1,6 +1,7 @@
 //! How a process learns its place in the job, talks to the others before any transport exists, and
 //! tells them that it is leaving.
 
+mod cluster;
 mod local;
 
 use gasnet_job::How;
@@ -62,8 +63,12 @@ fn join(arguments: &mut Arguments) -> Result<Option<Box<dyn Membership>>, String
     if let Some(ticket) = local::inherited_ticket()? {
         return local::join(ticket).map(Some);
     }
+    if let Some(membership) = cluster::join()? {
+        return Ok(Some(membership));
+    }
     match local::ranks_to_fork(arguments)? {
-        None | Some(1) => Ok(None),
+        None => cluster::expect_single_task().map(|()| None),
+        Some(1) => Ok(None),
         Some(size) => local::fork(size).map(Some),
     }
 }

@@ -143,7 +143,8 @@ fn leave(how: How) -> u8 {
     });
     exiting::set_alarm(0);
     clients_alarm.install(SIGALRM);
-    agreed.unwrap_or(status)
+    // What a process does after the job has ended is its own affair.
+    agreed.filter(|_| !SHUT_DOWN.load(SeqCst)).unwrap_or(status)
 }
 
 /// Runs after the exit hooks that the client registered since start-up, which may still communicate.

@@ -13,6 +13,7 @@ pub mod futex;
 mod member;
 #[allow(unsafe_code)]
 pub mod process;
+pub mod records;
 #[allow(unsafe_code)]
 pub mod signals;
 mod supervisor;

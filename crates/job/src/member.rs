@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::board::{Board, Stage};
 use crate::ending::{Cause, How};
-use crate::{futex, tripwire};
+use crate::{futex, records, tripwire};
 
 /// A rank's number and the descriptors that it inherited from its supervisor.
 #[derive(Debug)]
@@ -133,23 +133,18 @@ impl Member {
     /// have, so a round's records are contiguous, and one read fetches them. `start` is where they
     /// begin: zero at first, and afterwards what the previous call left there.
     pub fn all_gather(&self, mine: &[u8], start: &mut u64) -> io::Result<Vec<Vec<u8>>> {
-        let length = u32::try_from(mine.len()).map_err(io::Error::other)?;
-        let record = [&self.rank.to_ne_bytes(), &length.to_ne_bytes(), mine].concat();
+        let record = records::write(self.rank, mine)?;
         let offset = self.board.file_end.fetch_add(record.len() as u64, SeqCst);
         self.file.write_all_at(&record, offset)?;
         self.barrier(None);
 
         *start = (*start).max(size_of::<Board>() as u64);
         // Faster ranks may be appending the next round already; whatever is read of it is unused.
-        let mut records = vec![0; (self.file.metadata()?.len() - *start) as usize];
-        self.file.read_exact_at(&mut records, *start)?;
-        let mut all = vec![Vec::new(); self.size() as usize];
-        let mut rest = records.as_slice();
-        for _ in 0..all.len() {
-            let (rank, bytes) = take_record(&mut rest).ok_or(io::ErrorKind::InvalidData)?;
-            *all.get_mut(rank).ok_or(io::ErrorKind::InvalidData)? = bytes.to_vec();
-        }
-        *start += (records.len() - rest.len()) as u64;
+        let mut bytes = vec![0; (self.file.metadata()?.len() - *start) as usize];
+        self.file.read_exact_at(&mut bytes, *start)?;
+        let mut rest = bytes.as_slice();
+        let all = records::read(&mut rest, self.size())?;
+        *start += (bytes.len() - rest.len()) as u64;
         Ok(all)
     }
 
@@ -176,12 +171,4 @@ impl Member {
     pub fn is_stopping(&self) -> bool {
         self.board.stopping.load(SeqCst) != 0 || self.board.first_failure.load(SeqCst) != 0
     }
-}
-
-fn take_record<'a>(records: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
-    let (rank, rest) = records.split_first_chunk()?;
-    let (length, rest) = rest.split_first_chunk()?;
-    let (bytes, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
-    *records = rest;
-    Some((u32::from_ne_bytes(*rank) as usize, bytes))
 }

@@ -7,6 +7,8 @@ crate::config::declare_settings! {
     PSHM_NODES: Option<u64> = ("GASNET_PSHM_NODES", "");
     /// How long the other ranks may go on after one has exited with status 0.
     EXIT_TIMEOUT: Duration = ("GASNET_EXITTIMEOUT", "5");
+    /// How long another host may be silent before it counts as lost and the job ends.
+    PEER_TIMEOUT: Duration = ("GASNET_PEER_TIMEOUT", "30");
     /// A file that names the job's hosts, one a line.
     SSH_NODEFILE: Option<String> = ("GASNET_SSH_NODEFILE", "");
     /// The job's hosts, with commas or blanks between them, if there is no GASNET_SSH_NODEFILE.

@@ -46,7 +46,7 @@ pub fn listed() -> Result<HostList, String> {
 fn read(text: &str, form: Form) -> Result<Vec<String>, String> {
     let mut seen = HashSet::new();
     let mut names = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))) {
         let line = line.split('#').next().unwrap_or_default();
         let mut words: Vec<_> = line
             .split(|letter: char| letter == ',' || letter.is_whitespace())
@@ -104,6 +104,7 @@ mod tests {
     fn lists_are_read_as_people_write_them() {
         for (text, form) in [
             ("a b,c", Form::Inline),
+            ("# hosts\ra\rb\rc\r", Form::File),
             (" a,\tb , c, A", Form::Inline),
             ("\u{feff}# hosts\r\n\r\n a \r\nb # second\r\nb\r\nc", Form::File),
             ("a 4 all.q@a UNDEFINED\nb 4 all.q@b\nc 2\n", Form::Table),

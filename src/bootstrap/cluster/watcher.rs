@@ -1,0 +1,270 @@
+//! The thread that stands in for a supervisor under other launchers.
+//!
+//! They differ in whether one rank's end stops the rest, and none sends SIGQUIT. So each rank has a
+//! thread that sleeps on its links of the tree, passes on why the job is ending, and follows the same
+//! timeline as `gasnetrun` for its own process. It also carries the all-gathers.
+
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::os::unix::process::parent_id;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use gasnet_job::process::{self, say};
+use gasnet_job::{Cause, How, Step, Timeline, futex};
+use parking_lot::Mutex;
+
+use super::frame::Frame;
+use super::service::Service;
+use super::sockets::{self, Doorbell};
+use super::tree::Link;
+use crate::bootstrap::Parting;
+
+/// How often to check that the launcher is alive.
+const ORPHAN_CHECK: Duration = Duration::from_millis(500);
+
+/// What the rank's own threads and the watcher share. The rank rings after each change.
+#[derive(Default)]
+pub struct Desk {
+    /// The rank's record for the all-gather, until the watcher takes it.
+    pub contribution: Mutex<Option<Vec<u8>>>,
+    pub gathered: Mutex<Vec<u8>>,
+    /// Advanced when `gathered` is ready.
+    pub gathers: AtomicU32,
+    /// The packed cause with which the rank is exiting, or zero.
+    pub announced: AtomicU64,
+    pub finished: AtomicBool,
+    pub stopping: AtomicBool,
+    /// Advanced when `status` is the job's.
+    pub released: AtomicU32,
+    pub status: AtomicU8,
+    pub sign_off_asked: AtomicBool,
+    pub exit_hooks_follow: AtomicBool,
+    pub signed_off: AtomicU32,
+}
+
+struct Neighbour {
+    link: Link,
+    /// For a child: whether it has sent its records in this round.
+    contributed: bool,
+    /// For a child: whether its subtree has finished.
+    done: bool,
+}
+
+pub struct Watcher {
+    desk: Arc<Desk>,
+    doorbell: Arc<Doorbell>,
+    service: Box<dyn Service>,
+    rank: u32,
+    grace: Duration,
+    /// Those still connected. A rank that has lost its parent is the root of what it can reach.
+    neighbours: Vec<Neighbour>,
+    timeline: Timeline,
+    records: Vec<u8>,
+    contributed: bool,
+    exiting: bool,
+    finished: bool,
+    /// The rank did not obey SIGQUIT, so this thread will end the process.
+    abandoned: bool,
+    reported_done: bool,
+    lost_contact: bool,
+}
+
+impl Watcher {
+    pub fn new(
+        desk: Arc<Desk>,
+        doorbell: Arc<Doorbell>,
+        service: Box<dyn Service>,
+        links: Vec<Link>,
+        grace: Duration,
+    ) -> Self {
+        Self {
+            desk,
+            doorbell,
+            rank: service.rank(),
+            grace,
+            neighbours: links
+                .into_iter()
+                .map(|link| Neighbour { link, contributed: false, done: false })
+                .collect(),
+            timeline: Timeline::new(service.size()),
+            service,
+            records: Vec::new(),
+            contributed: false,
+            exiting: false,
+            finished: false,
+            abandoned: false,
+            reported_done: false,
+            lost_contact: false,
+        }
+    }
+
+    /// Watches until the rank has signed off. `launcher` is the process that started it.
+    pub fn run(mut self, launcher: u32) {
+        loop {
+            self.await_news();
+            if parent_id() != launcher {
+                process::exit_now(1);
+            }
+            self.read_desk();
+            if !self.is_released() {
+                self.follow_timeline();
+                self.pass_on_progress();
+            }
+            if self.abandoned && self.is_released() {
+                self.sign_off(Parting::Final);
+                process::exit_now(self.desk.status.load(SeqCst));
+            }
+            if self.desk.sign_off_asked.load(SeqCst) {
+                let hooks_follow = self.desk.exit_hooks_follow.load(SeqCst);
+                self.sign_off(if hooks_follow { Parting::BeforeExitHooks } else { Parting::Final });
+                return futex::advance(&self.desk.signed_off);
+            }
+        }
+    }
+
+    fn is_released(&self) -> bool {
+        self.desk.released.load(SeqCst) != 0
+    }
+
+    fn await_news(&mut self) {
+        let deadline = self.timeline.deadline().filter(|_| !self.is_released());
+        let until_due = deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let links = self.neighbours.iter().map(|neighbour| neighbour.link.stream.as_fd());
+        let sources: Vec<_> = links.chain([self.doorbell.as_fd()]).collect();
+        let ready = sockets::readable(&sources, until_due.unwrap_or(ORPHAN_CHECK).min(ORPHAN_CHECK));
+        self.doorbell.clear();
+        // Backwards, so that removing one leaves the indices of the rest as they are.
+        for index in (0..self.neighbours.len()).rev().filter(|index| ready[*index]) {
+            if self.is_released() {
+                break;
+            }
+            match Frame::read(&self.neighbours[index].link.stream) {
+                Ok(frame) => self.receive(index, frame),
+                Err(_) => self.lose(index),
+            }
+        }
+    }
+
+    fn receive(&mut self, index: usize, frame: Frame) {
+        let sender = &mut self.neighbours[index];
+        match frame {
+            Frame::Records(records) if sender.link.rank < self.rank => self.deliver(records),
+            Frame::Records(records) => {
+                sender.contributed = true;
+                self.records.extend(records);
+            }
+            Frame::Notice(cause) => drop(self.note(cause)),
+            Frame::Done => sender.done = true,
+            Frame::Release(status) => self.release(status),
+        }
+    }
+
+    fn lose(&mut self, index: usize) {
+        let cause = Cause { rank: self.neighbours.remove(index).link.rank, how: How::Lost };
+        self.lost_contact = true;
+        if self.note(cause) {
+            say(&format!("gasnet: rank {}", self.rank), cause);
+        }
+    }
+
+    /// Records a cause, spreads it if it is news, and says whether it was.
+    fn note(&mut self, cause: Cause) -> bool {
+        if !self.timeline.note(cause, self.grace, Instant::now()) {
+            return false;
+        }
+        self.desk.stopping.fetch_or(cause.status() != 0, SeqCst);
+        if self.rank == 0 && matches!(cause.how, How::Signal(_)) {
+            say("gasnet", cause);
+        }
+        self.send(&Frame::Notice(cause), |_| true);
+        true
+    }
+
+    fn read_desk(&mut self) {
+        // Read first: a rank announces before it finishes, and the notice must travel ahead.
+        let finished = self.desk.finished.load(SeqCst);
+        if let Some(cause) = Cause::unpack(self.desk.announced.swap(0, SeqCst)) {
+            self.exiting = true;
+            self.note(cause);
+        }
+        self.exiting |= finished;
+        self.finished = finished;
+        if let Some(record) = self.desk.contribution.lock().take() {
+            self.contributed = true;
+            self.records.extend(record);
+        }
+    }
+
+    fn follow_timeline(&mut self) {
+        match self.timeline.due(Instant::now()) {
+            Some(Step::Quit) => {
+                self.desk.stopping.store(true, SeqCst);
+                let began_here = self.timeline.cause().is_some_and(|cause| cause.rank == self.rank);
+                if let Some(reason) = self.timeline.reason_to_quit().filter(|_| began_here) {
+                    say("gasnet", reason);
+                }
+                if !self.exiting {
+                    process::kill(std::process::id() as _, libc::SIGQUIT);
+                }
+            }
+            Some(Step::Kill) => self.abandoned = !self.exiting,
+            None => {}
+        }
+    }
+
+    fn pass_on_progress(&mut self) {
+        let rank = self.rank;
+        let has_parent = self.neighbours.iter().any(|neighbour| neighbour.link.rank < rank);
+        let children = || self.neighbours.iter().filter(|neighbour| neighbour.link.rank > rank);
+        // With a rank lost there can be no all-gather, and SIGQUIT will end the wait for it.
+        let gathered = self.contributed && !self.lost_contact && children().all(|child| child.contributed);
+        let done = (self.finished || self.abandoned) && children().all(|child| child.done);
+        if gathered {
+            self.contributed = false;
+            self.neighbours.iter_mut().for_each(|neighbour| neighbour.contributed = false);
+            let records = std::mem::take(&mut self.records);
+            if has_parent {
+                self.send(&Frame::Records(records), |to| to < rank);
+            } else {
+                self.deliver(records);
+            }
+        }
+        if done && !has_parent {
+            self.release(self.timeline.status());
+        } else if done && !std::mem::replace(&mut self.reported_done, true) {
+            self.send(&Frame::Done, |to| to < rank);
+        }
+    }
+
+    fn deliver(&mut self, records: Vec<u8>) {
+        self.send(&Frame::Records(records.clone()), |to| to > self.rank);
+        *self.desk.gathered.lock() = records;
+        futex::advance(&self.desk.gathers);
+    }
+
+    fn release(&mut self, status: u8) {
+        self.send(&Frame::Release(status), |to| to > self.rank);
+        self.neighbours.clear();
+        self.desk.status.store(status, SeqCst);
+        futex::advance(&self.desk.released);
+    }
+
+    fn send(&self, frame: &Frame, chosen: impl Fn(u32) -> bool) {
+        let bytes = frame.encode();
+        for Neighbour { link, .. } in self.neighbours.iter().filter(|neighbour| chosen(neighbour.link.rank)) {
+            // A broken link shows when it is read, after whatever arrived on it before.
+            let _ = (&link.stream).write_all(&bytes);
+        }
+    }
+
+    fn sign_off(&mut self, parting: Parting) {
+        // A launcher would wait for ever for ranks beyond a cut link.
+        if self.is_released() && !self.lost_contact {
+            self.service.finalize(parting);
+        } else {
+            self.service.abort(self.timeline.status());
+        }
+    }
+}
