@@ -1,8 +1,11 @@
 //! The hooks through which the library reports what it does, for statistics and traces.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{backtrace, environment, stats, trace};
 use crate::config::settings::tools::FREEZE;
@@ -10,6 +13,7 @@ use crate::sys::debug;
 use crate::sys::host::monotonic_ns;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
+static FINISHING: AtomicBool = AtomicBool::new(false);
 static RANK: OnceCell<u32> = OnceCell::new();
 
 /// Called once the rank is known, and before the ranks first wait for each other: one of them
@@ -33,6 +37,8 @@ pub fn start(rank: u32, size: u32) {
 /// after the first do nothing. It gives up on a lock rather than hang.
 pub fn finish() {
     if ENABLED.swap(false, Relaxed) {
+        FINISHING.store(true, Relaxed);
+        end_client_waits();
         stats::close();
         trace::close();
     }
@@ -40,6 +46,11 @@ pub fn finish() {
 
 extern "C" fn finish_at_exit() {
     finish();
+}
+
+/// On the way out this gives up soon: a signal may have stopped the thread that holds the lock.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if FINISHING.load(Relaxed) { mutex.try_lock_for(Duration::from_millis(50)) } else { Some(mutex.lock()) }
 }
 
 /// None until a job has started.
@@ -89,9 +100,51 @@ impl Drop for Waiting {
 #[cold]
 #[inline(never)]
 fn record_wait(operation: &'static str, since: u64) {
-    let (category, waited) = (category(operation).unwrap_or('S'), monotonic_ns() - since);
-    stats::count_wait(category, operation, waited);
-    trace::wait(category, operation, since, waited);
+    Wait { operation, since, until: monotonic_ns() }.record(trace::this_thread());
+}
+
+/// A round of a wait whose condition the client tests, so that its end is not seen: the wait is
+/// taken to end with the last round before the thread's next `first` one.
+#[inline(always)]
+pub fn client_waits(operation: &'static str, first: bool) {
+    if enabled() {
+        extend_client_wait(operation, first);
+    }
+}
+
+struct Wait {
+    operation: &'static str,
+    since: u64,
+    until: u64,
+}
+
+/// The latest such wait of each thread.
+static CLIENT_WAITS: Mutex<BTreeMap<u32, Wait>> = Mutex::new(BTreeMap::new());
+
+#[cold]
+#[inline(never)]
+fn extend_client_wait(operation: &'static str, first: bool) {
+    let (thread, now, mut waits) = (trace::this_thread(), monotonic_ns(), CLIENT_WAITS.lock());
+    if first && let Some(ended) = waits.remove(&thread) {
+        ended.record(thread);
+    }
+    waits.entry(thread).or_insert(Wait { operation, since: now, until: now }).until = now;
+}
+
+/// Records the latest wait of each thread, before a table is written.
+pub fn end_client_waits() {
+    let waits = lock(&CLIENT_WAITS).map(|mut waits| std::mem::take(&mut *waits));
+    for (thread, wait) in waits.into_iter().flatten() {
+        wait.record(thread);
+    }
+}
+
+impl Wait {
+    fn record(&self, thread: u32) {
+        let (category, waited) = (category(self.operation).unwrap_or('S'), self.until - self.since);
+        stats::count_wait(category, self.operation, waited);
+        trace::wait(category, self.operation, thread, self.since, waited);
+    }
 }
 
 /// The letter of `GASNET_TRACEMASK` and `GASNET_STATSMASK` for an operation, by the words in its name.
@@ -99,7 +152,7 @@ fn category(operation: &str) -> Option<char> {
     const KEYWORDS: [(char, &[&str]); 7] = [
         ('B', &["barrier"]),
         ('L', &["sem", "lock", "hsl"]),
-        ('R', &["atomic"]),
+        ('R', &["atomic", "opnb"]),
         ('W', &["coll", "broadcast", "reduc", "scatter", "gather", "exchange"]),
         ('A', &["am", "request", "reply", "handler", "message"]),
         ('P', &["put", "memset"]),

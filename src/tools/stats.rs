@@ -1,11 +1,11 @@
 //! `GASNET_STATSFILE`: counts, bytes and waiting time by operation.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::observe;
 use super::output::Output;
 use crate::config::settings::tools::{STATSFILE, STATSMASK, STATSNODES};
 use crate::config::values::Categories;
@@ -37,13 +37,14 @@ pub(super) fn open(rank: u32, size: u32) -> bool {
 }
 
 pub(super) fn close() {
-    if let Some(mut stats) = STATS.get().and_then(|stats| stats.try_lock_for(Duration::from_millis(200))) {
+    if let Some(mut stats) = STATS.get().and_then(observe::lock) {
         stats.write_table();
     }
 }
 
 fn with_stats(category: char, action: impl FnOnce(&mut Stats)) {
-    if let Some(mut stats) = STATS.get().map(Mutex::lock).filter(|stats| stats.mask.contains(category)) {
+    if let Some(mut stats) = STATS.get().and_then(observe::lock).filter(|stats| stats.mask.contains(category))
+    {
         action(&mut stats);
     }
 }
@@ -71,6 +72,7 @@ pub fn message(category: char, text: &str) {
 
 /// Writes the table so far, and with `reset` starts a new one.
 pub fn dump(reset: bool) {
+    observe::end_client_waits();
     with_stats('U', |stats| {
         stats.write_table();
         if reset {

@@ -3,11 +3,11 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::observe;
 use super::output::Output;
 use crate::config::settings::tools::{TRACEFILE, TRACEFLUSH, TRACELOCAL, TRACEMASK, TRACENODES};
 use crate::config::values::Categories;
@@ -44,9 +44,14 @@ struct Record<'a> {
     category: char,
     name: &'a str,
     at: u64,
-    waited_ns: Option<u64>,
+    /// The thread that waited, and for how many nanoseconds.
+    wait: Option<(u32, u64)>,
     peer: Option<u32>,
     bytes: usize,
+}
+
+pub(super) fn this_thread() -> u32 {
+    THREAD.with(|thread| *thread)
 }
 
 /// Says whether this rank is traced.
@@ -71,7 +76,7 @@ pub(super) fn open(rank: u32, size: u32) -> bool {
 }
 
 pub(super) fn close() {
-    if let Some(mut trace) = TRACE.get().and_then(|trace| trace.try_lock_for(Duration::from_millis(200))) {
+    if let Some(mut trace) = TRACE.get().and_then(observe::lock) {
         // The format lets a shared file, whose last writer is unknown, go without its bracket.
         if trace.is_timeline && trace.output.exclusive {
             trace.output.add("]\n");
@@ -82,20 +87,20 @@ pub(super) fn close() {
 }
 
 fn with_trace<T>(action: impl FnOnce(&mut Trace) -> T) -> Option<T> {
-    TRACE.get().map(|trace| action(&mut trace.lock()))
+    TRACE.get().and_then(observe::lock).map(|mut trace| action(&mut trace))
 }
 
 pub(super) fn operation(category: char, name: &str, peer: Option<u32>, bytes: usize) {
     with_trace(|trace| {
         if trace.includes_local || peer != Some(trace.rank) || !matches!(category, 'P' | 'G') {
-            trace.write(&Record { category, name, at: monotonic_ns(), peer, bytes, waited_ns: None });
+            trace.write(&Record { category, name, at: monotonic_ns(), peer, bytes, wait: None });
         }
     });
 }
 
-pub(super) fn wait(category: char, name: &str, at: u64, waited_ns: u64) {
+pub(super) fn wait(category: char, name: &str, thread: u32, at: u64, waited_ns: u64) {
     with_trace(|trace| {
-        trace.write(&Record { category, name, at, waited_ns: Some(waited_ns), ..Record::default() })
+        trace.write(&Record { category, name, at, wait: Some((thread, waited_ns)), ..Record::default() })
     });
 }
 
@@ -152,10 +157,11 @@ impl Trace {
         details.extend((record.bytes > 0).then(|| ("bytes", record.bytes.to_string())));
         if let Source { file: Some(file), line } = source()
             && self.mask.contains('N')
+            && record.wait.is_none()
         {
             details.push(("source", json_string(&format!("{}:{line}", file.to_string_lossy()))));
         }
-        let thread = THREAD.with(|thread| *thread);
+        let thread = record.wait.map_or_else(this_thread, |(thread, _)| thread);
         let text = if self.is_timeline {
             as_event(record, thread, &details)
         } else {
@@ -171,7 +177,7 @@ impl Trace {
         let seconds = |nanoseconds| nanoseconds as f64 / 1e9;
         let at = seconds(record.at.saturating_sub(self.started));
         let mut line = format!("{} {thread} {at:.9} ({}) {}", self.rank, record.category, record.name);
-        line.extend(record.waited_ns.map(|waited| format!(" waited={:.9}", seconds(waited))));
+        line.extend(record.wait.map(|(_, waited)| format!(" waited={:.9}", seconds(waited))));
         line.extend(details.iter().map(|(key, value)| format!(" {key}={value}")));
         line + "\n"
     }
@@ -179,8 +185,8 @@ impl Trace {
 
 fn as_event(record: &Record, thread: u32, details: &[(&str, String)]) -> String {
     let microseconds = |nanoseconds: u64| format!("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
-    let shape = match record.waited_ns {
-        Some(waited) => format!(r#""ph":"X","dur":{}"#, microseconds(waited)),
+    let shape = match record.wait {
+        Some((_, waited)) => format!(r#""ph":"X","dur":{}"#, microseconds(waited)),
         None => r#""ph":"i","s":"t""#.to_owned(),
     };
     let (name, category, at) = (json_string(record.name), record.category, microseconds(record.at));
