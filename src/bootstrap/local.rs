@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use gasnet_job::{How, Member, Role, Ticket};
+use gasnet_job::{Cause, How, Member, Role, Ticket};
 use parking_lot::Mutex;
 
 use super::{Arguments, Membership};
@@ -42,15 +42,20 @@ pub fn ranks_to_fork(arguments: &mut Arguments) -> Result<Option<u64>, String> {
     }
     let first = arguments.words.get(1).filter(|_| arguments.udp_client);
     let Some(size) = first.and_then(|word| word.to_str().ok()?.parse().ok()) else { return Ok(None) };
-    if [&SSH_NODEFILE, &SSH_SERVERS, &NODEFILE].iter().any(|hosts| hosts.get().is_some()) {
-        return Err(become_launcher(size, &arguments.words[2..]));
+    let hosts_listed = [&SSH_NODEFILE, &SSH_SERVERS, &NODEFILE].iter().any(|hosts| hosts.get().is_some());
+    match (arguments.spawn_method.map(|method| method.to_ascii_uppercase()), hosts_listed) {
+        (Some('L'), _) | (None, false) => {}
+        (method, true) => return Err(become_launcher(size, method, &arguments.words[2..])),
+        (Some(method), false) => {
+            return Err(format!("spawn method {method} needs GASNET_SSH_SERVERS or GASNET_SSH_NODEFILE"));
+        }
     }
     arguments.consumed = 1;
     Ok(Some(size))
 }
 
 /// Has `gasnetrun`, which knows how to reach hosts, start this program afresh. Returns why not.
-fn become_launcher(size: u64, words: &[std::ffi::CString]) -> String {
+fn become_launcher(size: u64, method: Option<char>, words: &[std::ffi::CString]) -> String {
     let library = exiting::own_file().map(|file| Path::new(OsStr::from_bytes(file.to_bytes())));
     let beside_library =
         library.map(|file| file.with_file_name("../bin/gasnetrun")).filter(|path| path.exists());
@@ -58,7 +63,10 @@ fn become_launcher(size: u64, words: &[std::ffi::CString]) -> String {
     exiting::flush_all_streams();
     let error = match std::env::current_exe() {
         Ok(program) => {
-            launcher.arg(format!("-n{size}")).arg(program);
+            launcher
+                .arg(format!("-n{size}"))
+                .args(method.map(|method| format!("-spawn={method}")))
+                .arg(program);
             launcher.args(words.iter().map(|word| OsStr::from_bytes(word.to_bytes()))).exec()
         }
         Err(error) => error,
@@ -107,6 +115,10 @@ impl Membership for Supervised {
     fn await_release(&self, poll: Option<&mut dyn FnMut()>) -> Option<u8> {
         self.member.await_release(poll);
         None
+    }
+
+    fn ending(&self) -> Option<Cause> {
+        self.member.announced()
     }
 
     fn is_stopping(&self) -> bool {

@@ -4,9 +4,10 @@
 mod cluster;
 mod local;
 
-use gasnet_job::How;
+use gasnet_job::{Cause, How, Ticket};
 use once_cell::sync::OnceCell;
 
+use crate::config::settings::launch::PSHM_NODES;
 use crate::error::fatal;
 
 /// The program's arguments as the client passed them to start-up; empty if it passed none.
@@ -17,6 +18,8 @@ pub struct Arguments {
     pub consumed: usize,
     /// Whether the client was built for the `udp` conduit.
     pub udp_client: bool,
+    /// An AM-2 client's choice: `L` for this host, `S` for the listed hosts.
+    pub spawn_method: Option<char>,
 }
 
 /// How much of the process is still to run when it takes leave of the launcher.
@@ -44,6 +47,8 @@ pub trait Membership: Send + Sync {
     fn await_release(&self, poll: Option<&mut dyn FnMut()>) -> Option<u8>;
     /// Takes leave of the launcher, as the last thing before the process ends.
     fn sign_off(&self, _parting: Parting) {}
+    /// Why the job is ending, as soon as any rank is known to have begun to exit.
+    fn ending(&self) -> Option<Cause>;
     /// Whether the job has failed or its ranks have been told to quit.
     fn is_stopping(&self) -> bool;
 }
@@ -73,6 +78,14 @@ fn join(arguments: &mut Arguments) -> Result<Option<Box<dyn Membership>>, String
     }
 }
 
+/// Whether something other than the program's arguments decides the job's size. It needs no `start`.
+pub fn is_launched() -> bool {
+    membership().is_some()
+        || std::env::var_os(Ticket::VARIABLE).is_some()
+        || cluster::is_offered()
+        || PSHM_NODES.get().is_some()
+}
+
 pub fn membership() -> Option<&'static dyn Membership> {
     MEMBERSHIP.get().map(Box::as_ref)
 }
@@ -96,6 +109,11 @@ pub fn barrier(poll: &mut dyn FnMut()) {
     if let Some(job) = membership() {
         job.barrier(poll);
     }
+}
+
+/// The status with which the job is ending, once any rank is known to have begun to exit.
+pub fn ending_status() -> Option<u8> {
+    membership()?.ending().map(Cause::status)
 }
 
 /// Whether the job has already failed or is being stopped, so that a lost peer is no news.

@@ -14,6 +14,7 @@ use libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c
 use crate::bootstrap::Parting;
 use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::sys::exiting;
+use crate::tools::observe;
 use crate::{bootstrap, error, transport};
 
 /// The signals that end a rank in good order, unless the client has its own use for them.
@@ -62,6 +63,7 @@ pub fn exit(code: i32) -> ! {
 pub fn shut_down(poll: &mut dyn FnMut()) {
     drain(DRAIN_LIMIT);
     bootstrap::barrier(poll);
+    observe::finish();
     if let Some(job) = bootstrap::membership() {
         job.finish();
         job.await_release(None);
@@ -129,6 +131,7 @@ fn leave(how: How) -> u8 {
     } else {
         LAST_RESORT_SECONDS
     });
+    observe::finish();
     exiting::flush_all_streams();
     let agreed = job.and_then(|job| {
         job.finish();

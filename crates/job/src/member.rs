@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
 use std::str::FromStr;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use crate::board::{Board, Stage};
@@ -165,6 +165,12 @@ impl Member {
     /// Waits until every rank has finished or died, calling `poll` meanwhile if there is one.
     pub fn await_release(&self, poll: Option<&mut dyn FnMut()>) {
         futex::await_change(&self.board.released, 0, poll);
+    }
+
+    /// The first failure that a rank has announced, or else the first exit with status 0.
+    pub fn announced(&self) -> Option<Cause> {
+        let posted = |word: &AtomicU64| Cause::unpack(word.load(SeqCst));
+        posted(&self.board.first_failure).or_else(|| posted(&self.board.first_success))
     }
 
     /// Whether the job has failed or its ranks have been told to quit.

@@ -20,7 +20,7 @@ use gasnet_job::{Cause, How, futex, records, signals};
 
 use super::{Membership, Parting};
 use crate::config::settings::launch::{EXIT_TIMEOUT, PEER_TIMEOUT};
-pub use service::expect_single_task;
+pub use service::{expect_single_task, is_offered};
 use sockets::Doorbell;
 use watcher::{Desk, Watcher};
 
@@ -113,6 +113,10 @@ impl Membership for Clustered {
         {
             futex::wait(&self.desk.signed_off, 0, Some(left));
         }
+    }
+
+    fn ending(&self) -> Option<Cause> {
+        Cause::unpack(self.desk.ending.load(SeqCst))
     }
 
     fn is_stopping(&self) -> bool {

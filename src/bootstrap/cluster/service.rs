@@ -21,6 +21,11 @@ fn number(variable: &str) -> Option<u32> {
     std::env::var(variable).ok()?.trim().parse().ok()
 }
 
+/// Whether a launcher with a service started this process, alone or not.
+pub fn is_offered() -> bool {
+    number("PMI_FD").or_else(|| number("PMIX_RANK")).is_some()
+}
+
 /// Connects to the service that the environment offers, if it does.
 pub fn connect() -> Result<Option<Box<dyn Service>>, String> {
     if let (Some(descriptor), Some(rank), Some(size @ 2..)) =

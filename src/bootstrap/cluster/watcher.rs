@@ -35,6 +35,8 @@ pub struct Desk {
     /// The packed cause with which the rank is exiting, or zero.
     pub announced: AtomicU64,
     pub finished: AtomicBool,
+    /// The packed cause that decides the job's status, or zero.
+    pub ending: AtomicU64,
     pub stopping: AtomicBool,
     /// Advanced when `status` is the job's.
     pub released: AtomicU32,
@@ -174,6 +176,7 @@ impl Watcher {
         if !self.timeline.note(cause, self.grace, Instant::now()) {
             return false;
         }
+        self.desk.ending.store(cause.pack(), SeqCst);
         self.desk.stopping.fetch_or(cause.status() != 0, SeqCst);
         if self.rank == 0 && matches!(cause.how, How::Signal(_)) {
             say("gasnet", cause);

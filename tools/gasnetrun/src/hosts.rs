@@ -46,7 +46,9 @@ pub fn listed() -> Result<HostList, String> {
 fn read(text: &str, form: Form) -> Result<Vec<String>, String> {
     let mut seen = HashSet::new();
     let mut names = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))) {
+    for (number, line) in
+        (1..).zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')))
+    {
         let line = line.split('#').next().unwrap_or_default();
         let mut words: Vec<_> = line
             .split(|letter: char| letter == ',' || letter.is_whitespace())
