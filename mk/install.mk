@@ -1,16 +1,20 @@
-# Installing.
+# `make install` and `make uninstall`. compat/install.sh holds the list of files.
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
-.PHONY: install
-install: all
-	mkdir -p '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/include' '$(DESTDIR)$(LIBDIR)'
-	install -C -m 755 $(BUILT)/libgasnet.so '$(DESTDIR)$(LIBDIR)/libgasnet.so.1'
-	ln -sf libgasnet.so.1 '$(DESTDIR)$(LIBDIR)/libgasnet.so'
-	install -C -m 644 $(BUILT)/libgasnet.a '$(DESTDIR)$(LIBDIR)'
-	cp -Ru include/. $(wildcard compat/include/.) '$(DESTDIR)$(PREFIX)/include'
-	for command in gasnetrun upcc upcrun; do \
-	    [ ! -f $(BUILT)/$$command ] || install -C $(BUILT)/$$command '$(DESTDIR)$(PREFIX)/bin'; done
-	for alias in gasnetrun_smp gasnetrun_udp gasnetrun_ofi amudprun; do \
-	    ln -sf gasnetrun '$(DESTDIR)$(PREFIX)/bin/'$$alias; done
+# One shell word, whatever characters it holds.
+quoted = '$(subst ','\'',$(1))'
+INSTALLER = PREFIX=$(call quoted,$(PREFIX)) LIBDIR=$(call quoted,$(LIBDIR)) DESTDIR=$(call quoted,$(DESTDIR)) \
+    CC=$(call quoted,$(CC)) CXX=$(call quoted,$(CXX)) compat/install.sh
+
+# The commands find the library relative to themselves.
+all: export GASNET_LIBDIR_FROM_BIN = $(shell $(INSTALLER) libdir-from-bin)
+
+.PHONY: install uninstall
+# Under sudo the user's Rust toolchain is out of reach, so what `make` built is installed as it is.
+install: $(if $(and $(SUDO_USER),$(wildcard $(BUILT)/libgasnet.so)),,all)
+	@$(INSTALLER) install $(BUILT)
+
+uninstall:
+	@$(INSTALLER) uninstall $(BUILT)

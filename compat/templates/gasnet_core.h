@@ -1,0 +1,2 @@
+/* Build scripts take this file as the sign that a conduit is installed. */
+#include <gasnetex.h>
