@@ -1,0 +1,15 @@
+# `make deps` installs, on Debian or Ubuntu, what the whole test suite and `make deb` need.
+
+DEPS_BUILD := g++ clang cmake pkg-config git
+DEPS_NETWORK := libfabric-dev mpich libmpich-dev openmpi-bin libpmix-dev iproute2 nftables
+DEPS_DIAGNOSIS := gdb valgrind procps
+DEPS_PACKAGING := debhelper dpkg-dev lintian
+DEPS_LINT := shellcheck libc6-dev-arm64-cross
+
+APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300
+
+.PHONY: deps
+deps:
+	$(APT) update
+	$(APT) install --yes --no-install-recommends \
+	    $(DEPS_BUILD) $(DEPS_NETWORK) $(DEPS_DIAGNOSIS) $(DEPS_PACKAGING) $(DEPS_LINT)
