@@ -27,8 +27,12 @@ impl SharedFile {
         Ok(Self(unsafe { File::from_raw_fd(descriptor) }))
     }
 
-    /// Opens the file that process `pid` holds as `descriptor`.
-    pub fn open(pid: u32, descriptor: RawFd) -> io::Result<Self> {
+    /// Opens the file that process `pid` holds as `descriptor`. If that is this process the file is
+    /// `own`, so a rank with no neighbours needs no `/proc`.
+    pub fn open_unless_own(pid: u32, descriptor: RawFd, own: &Self) -> io::Result<Self> {
+        if pid == std::process::id() {
+            return own.0.try_clone().map(Self);
+        }
         OpenOptions::new().read(true).write(true).open(format!("/proc/{pid}/fd/{descriptor}")).map(Self)
     }
 
@@ -92,4 +96,20 @@ pub fn prefetch(address: *const u8) {
     };
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// `memmove`, without the call for the sizes of single values.
+///
+/// # Safety
+/// `len` bytes are readable at `source` and writable at `dest`.
+#[inline(always)]
+pub unsafe fn copy(source: *const u8, dest: *mut u8, len: usize) {
+    // SAFETY: every arm touches exactly the `len` bytes that the caller vouches for.
+    unsafe {
+        match len {
+            8 => dest.cast::<u64>().write_unaligned(source.cast::<u64>().read_unaligned()),
+            4 => dest.cast::<u32>().write_unaligned(source.cast::<u32>().read_unaligned()),
+            _ => ptr::copy(source, dest, len),
+        }
+    }
 }

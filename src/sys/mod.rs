@@ -2,11 +2,13 @@
 
 pub mod cgroup;
 pub mod cpus;
-pub mod exiting;
 pub mod debug;
+pub mod exiting;
+pub mod float;
 pub mod futex;
 pub mod host;
 pub mod memory;
+pub mod placement;
 pub mod thread;
 
 pub use thread::threaded;

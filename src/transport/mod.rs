@@ -4,13 +4,36 @@
 mod counter;
 mod message;
 pub mod ofi;
+pub mod shm;
 
 use once_cell::sync::OnceCell;
 
 pub use counter::{Counter, Ticket};
 pub use message::*;
 
+use crate::topology::{self, Call, Rank};
+
+static SHARED_MEMORY: OnceCell<shm::SharedMemory> = OnceCell::new();
 static NETWORK: OnceCell<ofi::Network> = OnceCell::new();
+
+pub fn install(shared_memory: shm::SharedMemory, network: Option<ofi::Network>) {
+    if let Some(network) = network {
+        NETWORK.get_or_init(|| network);
+    }
+    SHARED_MEMORY.get_or_init(|| shared_memory);
+}
+
+/// Shared memory, for a `call` that is an error before start-up.
+#[inline(always)]
+pub fn shared_memory(call: Call) -> &'static shm::SharedMemory {
+    SHARED_MEMORY.get().unwrap_or_else(|| topology::not_started(call))
+}
+
+/// The way to `rank`, if it is another rank of this neighbourhood.
+#[inline(always)]
+pub fn neighbour(rank: Rank) -> Option<&'static shm::Peer> {
+    SHARED_MEMORY.get()?.peer(rank)
+}
 
 /// The network, if any peer is outside this rank's neighbourhood.
 #[inline(always)]

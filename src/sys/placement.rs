@@ -1,0 +1,28 @@
+//! Which host this process is on, and which of its CPUs it may run on.
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// Equal for two processes only if they can open each other's descriptors through `/proc` and
+/// have the same network interfaces. It needs no name lookup.
+pub fn identity() -> u64 {
+    let mut digest = DefaultHasher::new();
+    for file in ["/proc/sys/kernel/random/boot_id", "/proc/sys/kernel/hostname"] {
+        fs::read(file).ok().hash(&mut digest);
+    }
+    for namespace in ["/proc/self/ns/pid", "/proc/self/ns/user", "/proc/self/ns/net"] {
+        fs::read_link(namespace).ok().hash(&mut digest);
+    }
+    digest.finish()
+}
+
+/// The affinity mask, one bit a CPU, without its trailing zero words.
+pub fn affinity() -> Vec<u64> {
+    const MOST_CPUS: usize = 8192;
+    let mut mask = vec![0u64; MOST_CPUS / 64];
+    // SAFETY: the kernel writes at most the given number of bytes, and the mask has that many.
+    unsafe { libc::sched_getaffinity(0, size_of_val(&mask[..]), mask.as_mut_ptr().cast()) };
+    mask.truncate(mask.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
+    mask
+}

@@ -1,0 +1,193 @@
+//! Buffers for messages that do not fit a slot. The sender owns them; the receiver frees them.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+use super::region::{BUFFER_UNIT, Region};
+use super::slot::Header;
+use crate::sys::{self, memory::prefetch};
+use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
+
+/// One size of buffer.
+pub struct Tier {
+    capacity: usize,
+    count: u32,
+}
+
+/// Programs written for upstream count on having 512 messages of up to a page outstanding, and 32
+/// of the largest size.
+pub const TIERS: [Tier; 3] = [
+    Tier { capacity: 128, count: 512 },
+    Tier { capacity: 4096, count: 512 },
+    Tier { capacity: MAX_MEDIUM, count: 32 },
+];
+
+impl Tier {
+    const fn stride(&self) -> usize {
+        size_of::<Label>() + self.capacity
+    }
+
+    pub const fn bytes(&self) -> usize {
+        self.stride() * self.count as usize
+    }
+}
+
+/// What precedes a buffer's payload.
+#[repr(C, align(64))]
+struct Label {
+    in_use: AtomicBool,
+    spill_link: AtomicU32,
+    header: AtomicU64,
+    dest: AtomicUsize,
+    args: UnsafeCell<[i32; MAX_ARGS]>,
+}
+
+const _: () = assert!(size_of::<Label>() == 128);
+
+/// A buffer that belongs to whoever holds this value: first the sender, then the receiver.
+pub struct Buffer {
+    pub id: u32,
+    label: *mut Label,
+}
+
+impl Buffer {
+    /// # Safety
+    /// `address` is the start of a buffer in a region.
+    #[inline(always)]
+    pub unsafe fn at(id: u32, address: usize) -> Self {
+        Self { id, label: address as *mut Label }
+    }
+
+    #[inline(always)]
+    fn label(&self) -> &'static Label {
+        // SAFETY: `at` was promised a buffer, and regions are never unmapped.
+        unsafe { &*self.label }
+    }
+
+    #[inline(always)]
+    pub fn payload(&self) -> *mut u8 {
+        self.label.wrapping_add(1).cast()
+    }
+
+    pub fn spill_link(&self) -> &'static AtomicU32 {
+        &self.label().spill_link
+    }
+
+    pub fn header(&self) -> Header {
+        Header(self.label().header.load(Relaxed))
+    }
+
+    /// Stores `message`, whose payload fits and may be in place already.
+    #[inline(always)]
+    pub fn fill(&self, header: Header, message: &Outgoing) {
+        let Outgoing { envelope, args, payload } = *message;
+        let label = self.label();
+        label.header.store(header.0, Relaxed);
+        label.dest.store(envelope.dest, Relaxed);
+        // SAFETY: the buffer is ours alone, and was acquired for a payload at least this long.
+        unsafe {
+            (&mut *label.args.get())[..args.len()].copy_from_slice(args);
+            if payload.as_ptr() != self.payload() {
+                self.payload().copy_from_nonoverlapping(payload.as_ptr(), payload.len());
+            }
+        }
+    }
+
+    /// The message that the sender stored.
+    #[inline(always)]
+    pub fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
+        /// The handler is about to miss on these lines one by one; later ones the processor foresees.
+        const PREFETCHED_BYTES: usize = 1024;
+        for offset in (0..header.payload_len().min(PREFETCHED_BYTES)).step_by(64) {
+            prefetch(self.payload().wrapping_add(offset));
+        }
+        let label = self.label();
+        let dest = if header.category().is_long() { label.dest.load(Relaxed) } else { 0 };
+        // SAFETY: the sender filled this much and passed the buffer on; it is ours until `free`.
+        let (args, payload) = unsafe {
+            (&*label.args.get(), std::slice::from_raw_parts_mut(self.payload(), header.payload_len()))
+        };
+        Incoming {
+            source,
+            envelope: header.envelope(class, dest),
+            args: &args[..header.arg_count()],
+            payload,
+        }
+    }
+
+    #[inline(always)]
+    pub fn free(self) {
+        // Release "freed": pairs with `try_claim`.
+        self.label().in_use.store(false, Release);
+    }
+
+    #[inline(always)]
+    fn try_claim(&self) -> bool {
+        let in_use = &self.label().in_use;
+        // Acquire "freed".
+        if in_use.load(Acquire) {
+            return false;
+        }
+        if sys::threaded() {
+            return !in_use.swap(true, Acquire);
+        }
+        in_use.store(true, Relaxed);
+        true
+    }
+}
+
+/// This rank's buffers for one class.
+pub struct Pool {
+    region: Region,
+    rotations: [Rotation; TIERS.len()],
+}
+
+/// Buffers are tried in turn, so the next is the one most likely to be back. The turn takes in more
+/// of them only when one is not, which keeps a light sender's memory small. Threads may race on
+/// these hints; only `try_claim` decides.
+struct Rotation {
+    first: u32,
+    next: AtomicU32,
+    span: AtomicU32,
+}
+
+impl Pool {
+    pub fn new(region: Region, rank: usize, class: Class) -> Self {
+        const FIRST_SPAN: u32 = 4;
+        let rotations = std::array::from_fn(|tier| Rotation {
+            first: region.first_buffer(rank, class, tier),
+            next: AtomicU32::new(0),
+            span: AtomicU32::new(FIRST_SPAN),
+        });
+        Self { region, rotations }
+    }
+
+    /// A buffer for `len` bytes, which is at most [`MAX_MEDIUM`], if one is free.
+    #[inline(always)]
+    pub fn acquire(&self, len: usize) -> Option<Buffer> {
+        let tier = TIERS.iter().position(|tier| len <= tier.capacity)?;
+        let (rotation, tier) = (&self.rotations[tier], &TIERS[tier]);
+        let buffer_at =
+            |index| self.region.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32);
+
+        let (mut index, mut span) = (rotation.next.load(Relaxed), rotation.span.load(Relaxed));
+        for _ in 0..tier.count {
+            let buffer = buffer_at(index);
+            let claimed = buffer.try_claim();
+            if !claimed && span < tier.count {
+                span += 1;
+                rotation.span.store(span, Relaxed);
+            }
+            index = if index + 1 < span { index + 1 } else { 0 };
+            if claimed {
+                rotation.next.store(index, Relaxed);
+                // The receiver wrote that line last. Fetch it now rather than during the next send.
+                prefetch(buffer_at(index).label.cast());
+                return Some(buffer);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,89 @@
+//! The layout of the memory that a neighbourhood shares for its messages.
+//!
+//! Like things lie together, across ranks: a rank that touches every peer's mailbox then needs few
+//! page tables. Pages that nobody uses are never committed.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::atomic::AtomicU32;
+
+use super::pool::{self, Buffer};
+use super::ring::Ring;
+use super::spill::Spill;
+use crate::sys::memory::SharedFile;
+use crate::transport::Class;
+
+pub const INBOX_SLOTS: usize = 256;
+/// A full lane holds more than the 512 messages that a sender may count on, so it needs no spill.
+pub const LANE_SLOTS: usize = 1024;
+/// Lanes for each class in each rank. Every poll looks at each one that has been granted.
+pub const LANES: usize = 6;
+
+/// What a rank shows its neighbours. Each array is indexed by [`Class`].
+#[repr(C)]
+pub struct Mailbox {
+    // The first line is read by every poll and every send, and is rarely written.
+    pub lanes_granted: [AtomicU32; 2],
+    pub spill: [Spill; 2],
+    /// Set for good before the rank first sleeps. Until then senders skip the fence that waking needs.
+    pub may_sleep: AtomicU32,
+    pub asleep: Bell,
+    pub inbox: [Ring<INBOX_SLOTS>; 2],
+}
+
+#[repr(align(128))]
+pub struct Bell(pub AtomicU32);
+
+pub type Lanes = [[Ring<LANE_SLOTS>; LANES]; 2];
+
+const _: () = assert!(std::mem::offset_of!(Mailbox, asleep) == 128);
+// Rings whose size is a multiple of the page would all compete for the same cache sets.
+const _: () =
+    assert!(size_of::<Ring<INBOX_SLOTS>>() % 4096 != 0 && size_of::<Ring<LANE_SLOTS>>() % 4096 != 0);
+
+/// Buffers are numbered by their offset in these units. The mailboxes come first, so none is 0.
+pub const BUFFER_UNIT: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Region {
+    base: usize,
+    ranks: usize,
+}
+
+impl Region {
+    /// Maps `file`, which starts as zeros and which only the `ranks` neighbours use, for good.
+    pub fn map(file: &SharedFile, ranks: usize) -> io::Result<Self> {
+        let len = Self { base: 0, ranks }.tier_offset(pool::TIERS.len());
+        Ok(Self { base: file.map(len)?.leak(), ranks })
+    }
+
+    fn tier_offset(self, tier: usize) -> usize {
+        let pools: usize = pool::TIERS[..tier].iter().map(|earlier| 2 * earlier.bytes()).sum();
+        self.ranks * (size_of::<Mailbox>() + size_of::<Lanes>() + pools)
+    }
+
+    pub fn mailbox(self, rank: usize) -> &'static Mailbox {
+        assert!(rank < self.ranks);
+        // SAFETY: in bounds, aligned and never unmapped. It holds only atomics, valid as zeros.
+        unsafe { &*(self.base as *const Mailbox).add(rank) }
+    }
+
+    pub fn lanes(self, rank: usize) -> &'static Lanes {
+        assert!(rank < self.ranks);
+        // SAFETY: as for the mailboxes, which the lanes follow.
+        unsafe { &*((self.base + self.ranks * size_of::<Mailbox>()) as *const Lanes).add(rank) }
+    }
+
+    /// The number of the first buffer that `rank` owns in a tier.
+    pub fn first_buffer(self, rank: usize, class: Class, tier: usize) -> u32 {
+        let offset = self.tier_offset(tier) + (2 * rank + class as usize) * pool::TIERS[tier].bytes();
+        u32::try_from(offset / BUFFER_UNIT).expect("the neighbourhood's size is limited so that this fits")
+    }
+
+    /// `id` was made by a pool of this region. Neighbours share our memory, so they are trusted.
+    #[inline(always)]
+    pub fn buffer(self, id: u32) -> Buffer {
+        // SAFETY: pools number only the starts of buffers inside the mapping, which is never unmapped.
+        unsafe { Buffer::at(id, self.base + id as usize * BUFFER_UNIT) }
+    }
+}
