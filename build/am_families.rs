@@ -11,8 +11,10 @@ struct Family {
     suffix: &'static str,
     parameters: Vec<&'static str>,
     returns: &'static str,
-    /// The function in `capi::am` that receives the parameters and the arguments as a slice.
+    /// The function in `capi::sends` that receives the parameters and the arguments as a slice.
     callee: String,
+    /// What the callee gets for the options that this call lacks.
+    defaults: &'static str,
 }
 
 fn families() -> Vec<Family> {
@@ -31,46 +33,67 @@ fn families() -> Vec<Family> {
         [("Short", &[]), ("Medium", &[SOURCE, NBYTES]), ("Long", &[SOURCE, NBYTES, DEST])];
 
     let mut table = Vec::new();
-    let mut add = |name: String, suffix, parameters: &[&[&'static str]], returns, callee: String| {
+    let mut add = |name: String, suffix, parameters: &[&[&'static str]], returns, callee: &str, defaults| {
         let (parameters, callee) = (parameters.concat(), callee.to_lowercase());
-        table.push(Family { name, suffix, parameters, returns, callee });
+        table.push(Family { name, suffix, parameters, returns, callee, defaults });
     };
     for (class, peer, legacy_peer) in classes {
         for (category, payload) in categories {
             let stem = format!("{class}{category}");
             let callee = format!("{class}_{category}");
-            let completion: &[&str] = if payload.is_empty() { &[] } else { &["lc_opt: *mut gex_Event_t"] };
-            let modern = [peer, &[HANDLER], payload, completion, &[FLAGS]];
-            add(format!("gex_AM_{stem}"), "", &modern, STATUS, callee.clone());
+            let (options, defaults): (&[&str], _) = match payload {
+                [] => (&[FLAGS], ", 0"),
+                _ => (&["lc_opt: *mut gex_Event_t", FLAGS], ", std::ptr::null_mut(), 0"),
+            };
+            add(format!("gex_AM_{stem}"), "", &[peer, &[HANDLER], payload, options], STATUS, &callee, "");
 
             let legacy: [&[&str]; 2] = [&[legacy_peer, HANDLER], payload];
-            add(format!("gasnet_AM{stem}"), "", &legacy, STATUS, format!("legacy_{callee}"));
+            let callee = format!("legacy_{callee}");
+            add(format!("gasnet_AM{stem}"), "", &legacy, STATUS, &callee, defaults);
             if stem == "RequestLong" {
-                add(format!("gasnet_AM{stem}Async"), "", &legacy, STATUS, format!("legacy_{callee}"));
+                add(format!("gasnet_AM{stem}Async"), "", &legacy, STATUS, &callee, defaults);
             }
 
             if let Some(length_and_dest) = payload.get(1..) {
                 let (name, head) = (format!("gex_AM_Commit{stem}"), &[SRC_DESC, HANDLER]);
-                add(name.clone(), "", &[head, length_and_dest], "", format!("commit_{category}"));
-                add(
-                    name,
-                    "_v2",
-                    &[head, length_and_dest, &[FLAGS]],
-                    STATUS,
-                    format!("try_commit_{category}"),
-                );
+                let callee = format!("commit_{category}");
+                add(name.clone(), "", &[head, length_and_dest], "", &callee, ", 0");
+                add(name, "_v2", &[head, length_and_dest, &[FLAGS]], STATUS, &callee, "");
             }
         }
     }
     table
 }
 
+/// A macro over each function that casts its arguments. Clients pass enums, pointers and wider
+/// integers, which upstream's macros accept.
+#[allow(dead_code, reason = "only headergen calls it")]
+pub fn casting_macros() -> String {
+    let mut text = String::new();
+    for Family { name, suffix, parameters, .. } in families() {
+        let fixed = parameter_names(&parameters);
+        for count in 1..=MAX_ARGS {
+            let each = |spell: fn(usize) -> String| (0..count).map(spell).collect::<String>();
+            let (args, casts) = (each(|n| format!(", a{n}")), each(|n| format!(", (gex_AM_Arg_t)(a{n})")));
+            let function = format!("{name}{count}{suffix}");
+            writeln!(text, "#define {function}({fixed}{args}) {function}({fixed}{casts})").expect(WRITES);
+        }
+    }
+    text
+}
+
+const WRITES: &str = "a String accepts any text";
+
+fn parameter_names(parameters: &[&str]) -> String {
+    parameters.iter().filter_map(|parameter| parameter.split(':').next()).collect::<Vec<_>>().join(", ")
+}
+
 /// Every family at every argument count, as exported Rust functions.
 pub fn rust_source() -> String {
     let mut text = String::new();
-    for Family { name, suffix, parameters, returns, callee } in families() {
-        let passed: Vec<_> = parameters.iter().filter_map(|parameter| parameter.split(':').next()).collect();
-        let (parameters, passed) = (parameters.join(", "), passed.join(", "));
+    for Family { name, suffix, parameters, returns, callee, defaults } in families() {
+        let discard = if returns.is_empty() { ";" } else { "" };
+        let (passed, parameters) = (parameter_names(&parameters), parameters.join(", "));
         for count in 0..=MAX_ARGS {
             let args: Vec<_> = (0..count).map(|index| format!("a{index}")).collect();
             let declared: Vec<_> = args.iter().map(|arg| format!(", {arg}: gex_AM_Arg_t")).collect();
@@ -80,10 +103,10 @@ pub fn rust_source() -> String {
                 "#[unsafe(no_mangle)]
 pub unsafe extern \"C\" fn {name}{count}{suffix}({parameters}{declared}){returns} {{
     // SAFETY: the caller's promises are passed on unchanged.
-    unsafe {{ {callee}({passed}, &[{args}]) }}
+    unsafe {{ {callee}({passed}{defaults}, &[{args}]) }}{discard}
 }}"
             )
-            .expect("a String accepts any text");
+            .expect(WRITES);
         }
     }
     text

@@ -12,12 +12,34 @@ mod tools;
 
 mod bootstrap;
 
+mod topology;
+
 mod segment;
 
 mod transport;
 
-mod runtime;
+mod event;
+
+mod endpoint;
+
+mod am;
+
+mod rma;
+
+mod atomics;
+
+mod vis;
+
+mod team;
+
+mod coll;
 
 mod upc;
+
+mod am2;
+
+mod tagged;
+
+mod runtime;
 
 mod capi;

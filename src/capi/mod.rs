@@ -5,6 +5,24 @@
 #![allow(unsafe_code, non_camel_case_types, non_snake_case, non_upper_case_globals)]
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+pub mod am;
+pub mod am2;
+pub mod atomics;
+pub mod coll;
+pub mod constants;
+pub mod endpoints;
+pub mod events;
 pub mod exit;
+pub mod handles;
+pub mod job;
+pub mod legacy;
+pub mod legacy_rma;
+pub mod prepare;
+pub mod queries;
+pub mod rma;
+mod sends;
+pub mod tagged;
+pub mod team;
 pub mod tools;
 pub mod upc;
+pub mod vis;

@@ -1,3 +1,10 @@
 //! The order of start-up, and the end of the job.
 
 pub mod exit;
+pub mod info;
+mod records;
+pub mod segments;
+mod start;
+
+pub use crate::am::thread::shut_down as mark_shut_down;
+pub use start::{Conduit, declare_conduit, start};

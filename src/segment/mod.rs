@@ -1,3 +1,127 @@
-//! Segments, their bounds, and where each peer's lies.
+//! Where each endpoint's segment lies, and the bounds checks on it.
 
 pub mod limit;
+
+use once_cell::sync::OnceCell;
+
+use crate::error::fatal;
+use crate::topology::{self, Call, Rank};
+
+/// The most endpoints in one rank, the primordial one included.
+pub const MAX_ENDPOINTS: usize = 64;
+
+/// An endpoint anywhere in the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub rank: Rank,
+    pub endpoint: u16,
+}
+
+impl Target {
+    #[inline(always)]
+    pub const fn primordial(rank: Rank) -> Self {
+        Self { rank, endpoint: 0 }
+    }
+}
+
+/// A bound segment as this rank sees it. A binding is for life, so a view never changes.
+#[derive(Clone, Copy)]
+pub struct View {
+    /// The address in its owner, which is how clients name it.
+    pub base: usize,
+    pub size: usize,
+    /// Its address in this process, if it is mapped here.
+    pub local: Option<std::num::NonZeroUsize>,
+    /// What the network needs for native access, if the owner registered it.
+    pub key: Option<[u64; 2]>,
+    /// `local`, unless a setting sends everything through Active Messages.
+    direct: Option<std::num::NonZeroUsize>,
+}
+
+static VIEWS: [OnceCell<Box<[OnceCell<View>]>>; MAX_ENDPOINTS] = [const { OnceCell::new() }; MAX_ENDPOINTS];
+
+impl View {
+    /// `local` is 0 for a segment that is not mapped here.
+    pub fn new(base: usize, size: usize, local: usize, key: Option<[u64; 2]>) -> Self {
+        let local = std::num::NonZeroUsize::new(local);
+        let allowed = !crate::config::settings::core::RMA_OVER_AM.get();
+        Self { base, size, local, key: key.filter(|_| allowed), direct: local.filter(|_| allowed) }
+    }
+
+    /// Makes this the view of `target`, unless it has one.
+    pub fn record(self, target: Target) {
+        let ranks = || (0..topology::get().size).map(|_| OnceCell::new()).collect();
+        VIEWS[usize::from(target.endpoint)].get_or_init(ranks)[target.rank as usize].get_or_init(|| self);
+    }
+
+    #[inline(always)]
+    fn offset_of(&self, address: usize, len: usize) -> Option<usize> {
+        let offset = address.wrapping_sub(self.base);
+        (offset <= self.size && len <= self.size - offset).then_some(offset)
+    }
+}
+
+#[inline(always)]
+pub fn view(target: Target) -> Option<&'static View> {
+    VIEWS.get(usize::from(target.endpoint))?.get()?.get(target.rank as usize)?.get()
+}
+
+/// A range that is known to lie inside a segment.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub view: &'static View,
+    pub offset: usize,
+}
+
+impl Range {
+    /// Its address here, if puts, gets and atomics may use loads and stores.
+    #[inline(always)]
+    pub fn direct(self) -> Option<*mut u8> {
+        self.view.direct.map(|start| (start.get() + self.offset) as *mut u8)
+    }
+
+    /// Its address here, if it is mapped at all.
+    #[inline(always)]
+    pub fn mapped(self) -> Option<*mut u8> {
+        self.view.local.map(|start| (start.get() + self.offset) as *mut u8)
+    }
+}
+
+/// Finds `len` bytes at `address` in the segment of `target`, if they lie inside it.
+#[inline(always)]
+pub fn find(target: Target, address: usize, len: usize) -> Option<Range> {
+    let view = view(target)?;
+    Some(Range { view, offset: view.offset_of(address, len)? })
+}
+
+/// As [`find`], but a range outside the segment ends the job.
+#[inline(always)]
+pub fn locate(call: Call, target: Target, address: usize, len: usize) -> Range {
+    find(target, address, len).unwrap_or_else(|| out_of_bounds(call, target, address, len))
+}
+
+/// Checks a range that a message names in one of this rank's own segments.
+#[inline(always)]
+pub fn own(call: Call, endpoint: u16, address: usize, len: usize) -> *mut u8 {
+    locate(call, Target { rank: topology::get().rank, endpoint }, address, len);
+    address as *mut u8
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_bounds(call: Call, target: Target, address: usize, len: usize) -> ! {
+    let owner = match target.endpoint {
+        0 => format!("rank {}", target.rank),
+        endpoint => format!("endpoint {endpoint} of rank {}", target.rank),
+    };
+    match view(target) {
+        Some(&View { base, size, .. }) => fatal!(
+            "{call}: {len} bytes at {address:#x} are not inside the segment of {owner}, \
+             which has {size} bytes from {base:#x} to {:#x}",
+            base + size
+        ),
+        None => {
+            fatal!("{call}: {len} bytes at {address:#x}, but {owner} has no attached or published segment")
+        }
+    }
+}

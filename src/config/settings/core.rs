@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::config::values::Signal;
+
 crate::config::declare_settings! {
     /// Most ranks of a host that share memory; the rest are reached over the network. 0 is no limit.
     SUPERNODE_MAXSIZE: u64 = ("GASNET_SUPERNODE_MAXSIZE", "0");
@@ -11,4 +13,6 @@ crate::config::declare_settings! {
     CHECKS: bool = ("GASNET_CHECKS", "no");
     /// After this long without progress, a rank says what it is waiting in. 0 is never.
     STALL_REPORT: Duration = ("GASNET_STALL_REPORT", "0");
+    /// On this signal, such as USR1, a rank says what it is waiting in.
+    STALL_SIGNAL: Option<Signal> = ("GASNET_STALL_SIGNAL", "");
 }

@@ -1,0 +1,151 @@
+//! The client's handlers: registering them, and calling them with the right number of arguments.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::Token;
+use crate::error::{Error, fatal};
+use crate::transport::{Category, Class, Incoming};
+
+/// How a handler says that it may be called.
+#[derive(Clone, Copy)]
+pub struct Signature {
+    pub arg_count: usize,
+    /// By [`Class`].
+    pub classes: [bool; 2],
+    pub short: bool,
+    pub medium: bool,
+    pub long: bool,
+}
+
+pub struct ClientHandler {
+    function: unsafe extern "C" fn(),
+    /// GASNet-1 handlers declare none.
+    signature: Option<Signature>,
+    /// The address of our copy of the client's table entry, for `gex_Token_Info`.
+    pub entry: usize,
+}
+
+static HANDLERS: [OnceCell<ClientHandler>; 256] = [const { OnceCell::new() }; 256];
+
+impl ClientHandler {
+    /// # Safety
+    /// `function` takes a token, the payload unless it is sent Shorts, and the arguments sent to it.
+    pub unsafe fn new(function: unsafe extern "C" fn(), signature: Option<Signature>, entry: usize) -> Self {
+        Self { function, signature, entry }
+    }
+}
+
+#[inline(always)]
+pub fn client_handler(index: u8) -> Option<&'static ClientHandler> {
+    HANDLERS[usize::from(index)].get()
+}
+
+/// Registers one handler for each of `indices`, or none. An index of 0 is replaced by the highest
+/// that is free. `handler` is given the position in the table and the final index.
+pub fn register_client_handlers(
+    indices: &mut [u8],
+    handler: impl Fn(usize, u8) -> ClientHandler,
+) -> Result<(), Error> {
+    static REGISTERING: Mutex<()> = Mutex::new(());
+    let _alone = REGISTERING.lock();
+
+    let mut taken = HANDLERS.each_ref().map(|cell| cell.get().is_some());
+    for &index in indices.iter().filter(|&&index| index != 0) {
+        if std::mem::replace(&mut taken[usize::from(index)], true) {
+            return Err(Error::BadArgument(format!("handler index {index} is in use")));
+        }
+    }
+    let mut free = (1..=u8::MAX).rev().filter(|&index| !taken[usize::from(index)]);
+    for index in indices.iter_mut().filter(|index| **index == 0) {
+        *index =
+            free.next().ok_or_else(|| Error::Resource("all 255 handler indices are in use".to_owned()))?;
+    }
+    for (position, &index) in indices.iter().enumerate() {
+        HANDLERS[usize::from(index)].get_or_init(|| handler(position, index));
+    }
+    Ok(())
+}
+
+/// Calls a C function with some leading values and then each element of `$args`.
+macro_rules! call_with_args {
+    ($function:expr, $leading:tt, $args:expr) => {
+        call_with_args!(@arms $function, $leading, $args, [] [a b c d e f g h i j k l m n o p _end] {})
+    };
+    (@arms $function:expr, $leading:tt, $args:expr, [$($arg:ident)*] [$next:ident $($rest:ident)*] {$($arms:tt)*}) => {
+        call_with_args!(@arms $function, $leading, $args, [$($arg)* $next] [$($rest)*] {
+            $($arms)* &[$($arg),*] => call_with_args!(@call $function, $leading, $($arg)*),
+        })
+    };
+    (@arms $function:expr, $leading:tt, $args:expr, $all:tt [] {$($arms:tt)*}) => {
+        match $args { $($arms)* _ => unreachable!("transports deliver at most 16 arguments") }
+    };
+    (@call $function:expr, ($($value:ident: $type:ty),+), $($arg:ident)*) => {
+        std::mem::transmute::<unsafe extern "C" fn(), unsafe extern "C" fn($($type),+ $(, call_with_args!(@type $arg))*)>(
+            $function,
+        )($($value),+ $(, $arg)*)
+    };
+    (@type $arg:ident) => { i32 };
+}
+pub(crate) use call_with_args;
+
+/// Runs the client's handler for `message`, whose payload is where the handler is to find it.
+#[inline(always)]
+pub(super) fn run(token: &Token, message: Incoming) {
+    let index = message.envelope.handler as u8;
+    let Some(handler) = client_handler(index) else { unregistered(token, index) };
+    if super::checking() {
+        check_signature(handler, token, message.args.len());
+    }
+    let (buffer, len) = (message.payload.as_mut_ptr().cast(), message.payload.len());
+    // SAFETY: `ClientHandler::new` was promised a function of the shape of the messages sent to it.
+    unsafe {
+        if message.envelope.category == Category::Short {
+            call_with_args!(handler.function, (token: &Token), message.args)
+        } else {
+            // A Long of no bytes still reports its destination, which may be null.
+            let is_long = message.envelope.category.is_long();
+            let buffer = if is_long { message.envelope.dest as *mut c_void } else { buffer };
+            call_with_args!(handler.function, (token: &Token, buffer: *mut c_void, len: usize), message.args)
+        }
+    }
+}
+
+#[cold]
+fn unregistered(token: &Token, index: u8) -> ! {
+    let known: Vec<_> = (0..=u8::MAX).filter(|&other| client_handler(other).is_some()).collect();
+    let known = match known[..] {
+        [] => "it has registered none".to_owned(),
+        [only] => format!("it has registered only {only}"),
+        [lowest, .., highest] => format!("it has registered {}, between {lowest} and {highest}", known.len()),
+    };
+    fatal!(
+        "{} from rank {} names handler {index}, which is not registered here: {known}",
+        token.call(),
+        token.source
+    )
+}
+
+#[cold]
+fn check_signature(handler: &ClientHandler, token: &Token, arg_count: usize) {
+    let Some(declared) = handler.signature else { return };
+    let category_allowed = match token.category {
+        Category::Short => declared.short,
+        Category::Medium => declared.medium,
+        Category::Long | Category::PlacedLong => declared.long,
+    };
+    let mismatch = if arg_count != declared.arg_count {
+        format!("with {arg_count} arguments, but it was registered with {}", declared.arg_count)
+    } else if !declared.classes[token.class as usize] {
+        let other = if token.class == Class::Request { "replies" } else { "requests" };
+        format!("that was registered for {other} only")
+    } else if !category_allowed {
+        "that was not registered for this category".to_owned()
+    } else {
+        return;
+    };
+    fatal!("{} from rank {} reached handler {} {mismatch}", token.call(), token.source, token.handler)
+}

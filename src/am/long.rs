@@ -1,0 +1,132 @@
+//! Getting a Long's payload into the target's segment before its handler runs.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::send::{self, Message, Patience};
+use super::stall::Awaited;
+use super::{Family, SystemHandler, Token, dispatch, wait};
+use crate::event::{Kind, Operation};
+use crate::segment::{self, Range, Target};
+use crate::sys::memory;
+use crate::topology::Rank;
+use crate::transport::{self, Busy, Category, Envelope, Incoming, MAX_MEDIUM, Outgoing, shm};
+
+#[inline(always)]
+pub(super) fn send(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+    let Outgoing { envelope, args, payload } = message.outgoing;
+    if !payload.is_empty() {
+        let range = segment::locate(message.call, Target::primordial(to), envelope.dest, payload.len());
+        // A payload in the slot saves the receiver a second cache miss.
+        if !shm::fits_in_slot(Category::Long, args.len(), payload.len()) {
+            return send_large(to, *message, range, patience);
+        }
+    }
+    send::transmit(to, message, patience)
+}
+
+#[inline(never)]
+fn send_large(to: Rank, message: Message, range: Range, patience: Patience) -> Result<(), Busy> {
+    let Message { call, outgoing: Outgoing { envelope, args, payload } } = message;
+    let announcement =
+        Outgoing { envelope: Envelope { category: Category::PlacedLong, ..envelope }, args, payload: &[] };
+    let announce = || send::transmit(to, &Message { call, outgoing: announcement }, Patience::Wait);
+
+    if let Some(place) = range.mapped() {
+        // A call that reports "busy" must have written nothing, so it makes sure of room first.
+        let must_reserve = transport::neighbour(to).filter(|_| patience == Patience::None);
+        let reserved =
+            must_reserve.map(|peer| peer.reserve(envelope.class, 0).map(|room| (peer, room))).transpose()?;
+        // SAFETY: the range was checked against a segment that is mapped here.
+        unsafe { memory::copy(payload.as_ptr(), place, payload.len()) };
+        let Some((peer, room)) = reserved else { return announce() };
+        peer.send_reserved(room, &announcement);
+        return Ok(());
+    }
+    if payload.len() <= MAX_MEDIUM {
+        return send::transmit(to, &message, patience);
+    }
+    let (Some(network), Some(key), None) = (transport::network(), range.view.key, transport::neighbour(to))
+    else {
+        send_in_pieces(to, &message.outgoing);
+        return Ok(());
+    };
+
+    // Networks do not keep a send behind a write, so the write must have landed first.
+    let mut write = Operation::explicit();
+    let started = send::retry(call, envelope.class, to, patience, || {
+        let ticket = write.ticket(Kind::Put, Some(to));
+        network.try_write(to, key, range.offset, payload.as_ptr(), payload.len(), ticket).map_err(|unused| {
+            unused.complete();
+            Busy
+        })
+    });
+    let landed = write.into_handle();
+    wait::poll_until(send::accepted_while_blocked(envelope.class), Awaited::rank(call, to), || {
+        landed.try_retire()
+    });
+    started.and_then(|()| announce())
+}
+
+static HEAD: SystemHandler = SystemHandler::new(Family::Core, 1, "a Long", on_head);
+static PIECE: SystemHandler = SystemHandler::new(Family::Core, 2, "a Long", on_piece);
+
+/// For a segment that only its owner can write. The pieces may arrive in any order.
+fn send_in_pieces(to: Rank, &Outgoing { envelope, args, payload }: &Outgoing) {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    let id = NEXT_ID.fetch_add(1, Relaxed);
+    let (dest, len) = (envelope.dest as u64, payload.len() as u64);
+    for (address, piece) in (dest..).step_by(MAX_MEDIUM).zip(payload.chunks(MAX_MEDIUM)) {
+        PIECE.send_piece(envelope.class, to, &[id, address], piece);
+    }
+    HEAD.send_piece(
+        envelope.class,
+        to,
+        &[id, dest, len, envelope.handler.into()],
+        bytemuck::cast_slice(args),
+    );
+}
+
+#[derive(Default)]
+struct Assembly {
+    received: usize,
+    head: Option<(Envelope, Vec<i32>)>,
+}
+
+/// Applies `update` to a transfer, and runs its handler if it is then whole.
+fn assemble(source: Rank, id: u64, update: impl FnOnce(&mut Assembly)) {
+    static ASSEMBLIES: Mutex<BTreeMap<(Rank, u64), Assembly>> = Mutex::new(BTreeMap::new());
+    let mut assemblies = ASSEMBLIES.lock();
+    let assembly = assemblies.entry((source, id)).or_default();
+    update(assembly);
+    let received = assembly.received;
+    if let Some((envelope, args)) = assembly.head.take_if(|(envelope, _)| envelope.len == received) {
+        assemblies.remove(&(source, id));
+        drop(assemblies);
+        dispatch::dispatch_out_of_line(Incoming { source, envelope, args: &args, payload: &mut [] });
+    }
+}
+
+fn on_piece(token: &Token, message: Incoming) {
+    let [id, address] = message.words();
+    let len = message.payload.len();
+    let place = segment::own("a Long", 0, address as usize, len);
+    // SAFETY: the range was checked against our own segment.
+    unsafe { memory::copy(message.payload.as_ptr(), place, len) };
+    assemble(token.source, id, |assembly| assembly.received += len);
+}
+
+fn on_head(token: &Token, message: Incoming) {
+    let [id, dest, len, handler] = message.words();
+    let (dest, len, handler) = (dest as usize, len as usize, handler as _);
+    let envelope = Envelope { class: token.class, category: Category::PlacedLong, handler, len, dest };
+    let args = bytemuck::cast_slice(message.payload).to_vec();
+    assemble(token.source, id, |assembly| assembly.head = Some((envelope, args)));
+}
+
+pub(super) fn install() {
+    super::register(&[&HEAD, &PIECE]);
+}

@@ -1,0 +1,179 @@
+//! Negotiated payloads: Prepare, then Commit or Cancel. To a neighbour, the buffer that the client
+//! fills for a Medium is the one that the handler reads.
+#![allow(unsafe_code)]
+
+use super::send::{self, Message, Patience};
+use super::{Token, progress, thread};
+use crate::error::fatal;
+use crate::tools::observe;
+use crate::topology::{Call, Rank};
+use crate::transport::{self, Busy, Category, Class, HandlerId, MAX_LONG, MAX_MEDIUM, shm};
+
+/// Whom a prepared message is for.
+#[derive(Clone, Copy)]
+pub enum Recipient {
+    Request(Rank),
+    /// The token outlives the message: a handler commits or cancels before it returns.
+    Reply(&'static Token),
+}
+
+impl Recipient {
+    pub fn class(self) -> Class {
+        match self {
+            Self::Request(_) => Class::Request,
+            Self::Reply(_) => Class::Reply,
+        }
+    }
+
+    fn rank(self) -> Rank {
+        match self {
+            Self::Request(rank) => rank,
+            Self::Reply(token) => token.source,
+        }
+    }
+}
+
+/// What the client asks for.
+pub struct Terms {
+    /// [`Category::Medium`] or [`Category::Long`].
+    pub category: Category,
+    /// The client's own source, if it does not want one from us. It stays valid until the commit.
+    pub client_buffer: Option<*const u8>,
+    pub least: usize,
+    pub most: usize,
+    pub arg_count: usize,
+    /// Handed back by [`commit`].
+    pub cookie: usize,
+}
+
+pub struct Prepared {
+    recipient: Recipient,
+    terms: Terms,
+    address: *const u8,
+    size: usize,
+    reserved: Option<(&'static shm::Peer, shm::Buffer)>,
+    staging: Option<Vec<u128>>,
+}
+
+/// The most that Prepare will agree to.
+fn limit(category: Category, library_allocates: bool) -> usize {
+    if category == Category::Long && !library_allocates { MAX_LONG } else { MAX_MEDIUM }
+}
+
+/// Starts this thread's message of the recipient's class.
+pub fn prepare(call: Call, recipient: Recipient, terms: Terms, patience: Patience) -> Result<(), Busy> {
+    let thread = thread::current();
+    let (class, to) = (recipient.class(), recipient.rank());
+    match recipient {
+        Recipient::Request(_) => thread.check_free(call),
+        Recipient::Reply(token) => token.check_may_reply(call),
+    }
+    if thread.prepared[class as usize].borrow().is_some() {
+        fatal!("{call}: this thread has a prepared message that it has neither committed nor cancelled");
+    }
+    let limit = limit(terms.category, terms.client_buffer.is_none());
+    send::check_len(call, terms.least, limit);
+    if terms.most < terms.least {
+        fatal!("{call}: most_payload is {}, below least_payload of {}", terms.most, terms.least);
+    }
+    if class == Class::Request && patience == Patience::Wait {
+        progress::poll();
+    }
+
+    let mut size = terms.most.min(limit);
+    let mut reserved = None;
+    if let Some(peer) = transport::neighbour(to).filter(|_| terms.category == Category::Medium) {
+        let reserve = |len| peer.reserve(class, len).map(|buffer| (len, buffer));
+        let (granted, buffer) =
+            send::retry(call, class, to, patience, || reserve(size).or_else(|Busy| reserve(terms.least)))?;
+        (size, reserved) = (granted, Some((peer, buffer)));
+    }
+    let mut staging = None;
+    let address = match (terms.client_buffer, &reserved) {
+        (Some(own), _) => own,
+        (None, Some((_, buffer))) => buffer.payload(),
+        (None, None) => staging.insert(thread.take_buffer(size)).as_mut_ptr().cast(),
+    };
+    thread.prepared[class as usize].replace(Some(Prepared {
+        recipient,
+        terms,
+        address,
+        size,
+        reserved,
+        staging,
+    }));
+    Ok(())
+}
+
+fn nothing_prepared(call: Call) -> ! {
+    fatal!("{call}: the descriptor is not one that this thread has prepared and not yet used")
+}
+
+/// Where the payload goes, and the most that it may be.
+pub fn buffer(call: Call, class: Class) -> (*const u8, usize) {
+    let prepared = thread::current().prepared[class as usize].borrow();
+    prepared.as_ref().map_or_else(|| nothing_prepared(call), |prepared| (prepared.address, prepared.size))
+}
+
+fn take(call: Call, class: Class) -> Prepared {
+    thread::current().prepared[class as usize].take().unwrap_or_else(|| nothing_prepared(call))
+}
+
+/// What a Commit call adds to the terms.
+pub struct Contents<'a> {
+    pub handler: HandlerId,
+    pub args: &'a [i32],
+    pub len: usize,
+    /// For a Long.
+    pub dest: Option<usize>,
+}
+
+/// Sends the prepared message and returns its cookie. If busy, it stays prepared.
+pub fn commit(call: Call, class: Class, contents: Contents, patience: Patience) -> Result<usize, Busy> {
+    let Contents { handler, args, len, dest } = contents;
+    let mut prepared = take(call, class);
+    let Terms { category, arg_count, cookie, .. } = prepared.terms;
+    send::check_len(call, len, prepared.size);
+    if args.len() != arg_count || dest.is_some() != category.is_long() {
+        fatal!(
+            "{call} with {} arguments does not match the Prepare, a {category:?} with {arg_count}",
+            args.len()
+        );
+    }
+    // SAFETY: the address is ours or the client's, and holds `size` bytes, which is at least `len`.
+    let payload = unsafe { std::slice::from_raw_parts(prepared.address, len) };
+    let message = match dest {
+        Some(dest) => Message::long(call, handler, args, payload, dest),
+        None => Message::medium(call, handler, args, payload),
+    }
+    .of_class(class);
+
+    if let Some((peer, buffer)) = prepared.reserved.take() {
+        peer.send_reserved(buffer, &message.outgoing);
+    } else if let Err(Busy) = send::send(prepared.recipient.rank(), &message, patience) {
+        thread::current().prepared[class as usize].replace(Some(prepared));
+        return Err(Busy);
+    }
+    if let Recipient::Reply(token) = prepared.recipient {
+        token.note_reply();
+    }
+    let operation = if class == Class::Request { "am_request" } else { "am_reply" };
+    observe::record(operation, Some(prepared.recipient.rank()), len);
+    prepared.release();
+    Ok(cookie)
+}
+
+pub fn cancel(call: Call, class: Class) {
+    take(call, class).release();
+}
+
+impl Prepared {
+    fn release(self) {
+        if let Some((_, buffer)) = self.reserved {
+            buffer.free();
+        }
+        if let Some(staging) = self.staging {
+            thread::current().put_buffer(staging);
+        }
+    }
+}

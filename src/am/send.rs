@@ -1,0 +1,155 @@
+//! Sending requests and replies: the checks, the choice of route, and waiting for room.
+
+use super::stall::Awaited;
+use super::{Token, dispatch, long, progress, thread, wait};
+use crate::error::fatal;
+use crate::tools::observe;
+use crate::topology::{self, Call, Rank};
+use crate::transport::{
+    self, Accept, Busy, Category, Class, Envelope, HandlerId, MAX_LONG, MAX_MEDIUM, Outgoing,
+};
+
+/// What to do when the transport has no room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    Wait,
+    /// Report [`Busy`] having sent nothing, as `GEX_FLAG_IMMEDIATE` asks.
+    None,
+}
+
+/// A message within the size limits, with the call that it comes from.
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub call: Call,
+    pub(super) outgoing: Outgoing<'a>,
+}
+
+impl<'a> Message<'a> {
+    #[inline(always)]
+    fn new(
+        call: Call,
+        category: Category,
+        handler: HandlerId,
+        args: &'a [i32],
+        payload: &'a [u8],
+        dest: usize,
+    ) -> Self {
+        let envelope = Envelope { class: Class::Request, category, handler, len: payload.len(), dest };
+        Self { call, outgoing: Outgoing { envelope, args, payload } }
+    }
+
+    #[inline(always)]
+    pub fn short(call: Call, handler: HandlerId, args: &'a [i32]) -> Self {
+        Self::new(call, Category::Short, handler, args, &[], 0)
+    }
+
+    #[inline(always)]
+    pub fn medium(call: Call, handler: HandlerId, args: &'a [i32], payload: &'a [u8]) -> Self {
+        check_len(call, payload.len(), MAX_MEDIUM);
+        Self::new(call, Category::Medium, handler, args, payload, 0)
+    }
+
+    #[inline(always)]
+    pub fn long(call: Call, handler: HandlerId, args: &'a [i32], payload: &'a [u8], dest: usize) -> Self {
+        check_len(call, payload.len(), MAX_LONG);
+        Self::new(call, Category::Long, handler, args, payload, dest)
+    }
+
+    #[inline(always)]
+    pub(super) fn of_class(mut self, class: Class) -> Self {
+        self.outgoing.envelope.class = class;
+        self
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_len(call: Call, len: usize, limit: usize) {
+    #[cold]
+    #[inline(never)]
+    fn too_long(call: Call, len: usize, limit: usize) -> ! {
+        fatal!("{call}: a payload of {len} bytes is over the limit of {limit}")
+    }
+    if len > limit {
+        too_long(call, len, limit);
+    }
+}
+
+/// Sends a client's request to `to`, a rank of the job.
+#[inline(always)]
+pub fn request(to: Rank, message: Message, patience: Patience) -> Result<(), Busy> {
+    thread::current().check_free(message.call);
+    send(to, &message, patience)?;
+    observe::record("am_request", Some(to), message.outgoing.payload.len());
+    // After rather than before, so that the poll overlaps the message's flight.
+    if patience == Patience::Wait {
+        progress::poll();
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn reply(token: &Token, message: Message, patience: Patience) -> Result<(), Busy> {
+    token.check_may_reply(message.call);
+    send(token.source, &message.of_class(Class::Reply), patience)?;
+    token.note_reply();
+    observe::record("am_reply", Some(token.source), message.outgoing.payload.len());
+    Ok(())
+}
+
+#[inline(always)]
+pub(super) fn send(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+    if message.outgoing.envelope.category == Category::Long {
+        long::send(to, message, patience)
+    } else {
+        transmit(to, message, patience)
+    }
+}
+
+/// Hands one message, as it is, to the transport for `to`.
+#[inline(always)]
+pub(super) fn transmit(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+    if transport::neighbour(to).is_some_and(|peer| peer.try_send(&message.outgoing).is_ok()) {
+        return Ok(());
+    }
+    transmit_slowly(to, *message, patience)
+}
+
+#[inline(never)]
+fn transmit_slowly(to: Rank, Message { call, outgoing }: Message, patience: Patience) -> Result<(), Busy> {
+    if to == topology::job(call).rank {
+        dispatch::loop_back(&outgoing);
+        return Ok(());
+    }
+    retry(call, outgoing.envelope.class, to, patience, || match transport::neighbour(to) {
+        Some(peer) => peer.try_send(&outgoing),
+        None => transport::network()
+            .expect("a job with several neighbourhoods has a network")
+            .try_send(to, &outgoing),
+    })
+}
+
+/// Repeats `attempt` until it succeeds, polling for what a blocked message of `class` may accept.
+#[inline(always)]
+pub(super) fn retry<T>(
+    call: Call,
+    class: Class,
+    to: Rank,
+    patience: Patience,
+    mut attempt: impl FnMut() -> Result<T, Busy>,
+) -> Result<T, Busy> {
+    let mut outcome = attempt();
+    if outcome.is_err() && patience == Patience::Wait {
+        wait::poll_until(accepted_while_blocked(class), Awaited::room(call, to), || {
+            outcome = attempt();
+            outcome.is_ok()
+        });
+    }
+    outcome
+}
+
+pub(super) fn accepted_while_blocked(class: Class) -> Accept {
+    match class {
+        Class::Request => Accept::Everything,
+        Class::Reply => Accept::RepliesOnly,
+    }
+}

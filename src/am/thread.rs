@@ -1,0 +1,142 @@
+//! What the library remembers for each thread.
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use once_cell::sync::Lazy;
+
+use super::prepare::Prepared;
+use super::wait::Idleness;
+use crate::error::fatal;
+use crate::event::{Implicit, Operation};
+use crate::sys::thread::{self as slot, ExitHook};
+use crate::topology::Call;
+use crate::transport::Class;
+
+/// What a thread is in the middle of, as far as that limits what it may call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Context {
+    Free,
+    RequestHandler,
+    ReplyHandler,
+    /// Tracked only under `GASNET_CHECKS`.
+    HoldingLock,
+    ShutDown,
+}
+
+static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
+
+/// Refuses further communication from this thread and from threads that have yet to call in.
+pub fn shut_down() {
+    SHUT_DOWN.store(true, Relaxed);
+    current().context.set(Context::ShutDown);
+}
+
+pub struct Thread {
+    pub(super) context: Cell<Context>,
+    /// Whether a progress hook is on the stack. The polls that it causes run no hooks.
+    pub(super) in_hook: Cell<bool>,
+    pub(super) idleness: Idleness,
+    pub implicit: Implicit,
+    /// The message between Prepare and Commit, by class.
+    pub(super) prepared: [RefCell<Option<Prepared>>; 2],
+    /// The handler-safe locks held, innermost last, each with the context that it interrupted.
+    pub(super) locks: RefCell<Vec<(usize, Context)>>,
+    spare_buffers: RefCell<Vec<Vec<u128>>>,
+}
+
+/// This thread's state. It lives until the thread ends, and cannot be sent to another.
+#[inline(always)]
+pub fn current() -> &'static Thread {
+    // SAFETY: the slot is null or holds the box made by `create`, which only `destroy` frees.
+    unsafe { slot::pointer().cast::<Thread>().as_ref() }.unwrap_or_else(create)
+}
+
+/// Where this thread's next implicit operation is counted.
+#[inline(always)]
+pub fn implicit() -> Operation {
+    current().implicit.operation()
+}
+
+#[cold]
+#[inline(never)]
+fn create() -> &'static Thread {
+    static AT_EXIT: Lazy<ExitHook> = Lazy::new(|| {
+        ExitHook::new(destroy).unwrap_or_else(|error| fatal!("cannot create a thread-specific key: {error}"))
+    });
+    let thread = Box::into_raw(Box::new(Thread {
+        context: Cell::new(if SHUT_DOWN.load(Relaxed) { Context::ShutDown } else { Context::Free }),
+        in_hook: Cell::new(false),
+        idleness: Idleness::default(),
+        implicit: Implicit::new(),
+        prepared: Default::default(),
+        locks: RefCell::default(),
+        spare_buffers: RefCell::default(),
+    }));
+    slot::set_pointer(thread.cast());
+    AT_EXIT.arm(thread.cast());
+    // SAFETY: just allocated, and freed only when this thread ends.
+    unsafe { &*thread }
+}
+
+unsafe extern "C" fn destroy(thread: *mut c_void) {
+    slot::set_pointer(std::ptr::null_mut());
+    // SAFETY: the hook was armed with this box, and the thread has left the library for good. A
+    // later destructor that calls in gets a new one.
+    drop(unsafe { Box::from_raw(thread.cast::<Thread>()) });
+}
+
+impl Thread {
+    /// Whether this thread may send requests, poll and wait.
+    #[inline(always)]
+    pub fn is_free(&self) -> bool {
+        self.context.get() == Context::Free
+    }
+
+    #[inline(always)]
+    pub fn check_free(&self, call: Call) {
+        if !self.is_free() {
+            self.refuse(call);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn refuse(&self, call: Call) -> ! {
+        let why = match self.context.get() {
+            Context::Free => "outside a request handler",
+            Context::RequestHandler => "from a request handler, which may send one reply and nothing else",
+            Context::ReplyHandler => "from a reply handler, which may not communicate",
+            Context::HoldingLock => "while this thread holds a handler-safe lock",
+            Context::ShutDown => "after the library was shut down",
+        };
+        fatal!("{call} was called {why}")
+    }
+
+    /// Runs a handler of `class`.
+    #[inline(always)]
+    pub(super) fn in_handler(&self, class: Class, handler: impl FnOnce()) {
+        let inside = if class == Class::Request { Context::RequestHandler } else { Context::ReplyHandler };
+        let outside = self.context.replace(inside);
+        handler();
+        if self.context.replace(outside) != inside {
+            fatal!("a handler returned while holding a handler-safe lock");
+        }
+    }
+
+    /// Private memory of at least `len` bytes, aligned for any type. Hand it back with `put_buffer`.
+    pub(super) fn take_buffer(&self, len: usize) -> Vec<u128> {
+        let mut buffer = self.spare_buffers.borrow_mut().pop().unwrap_or_default();
+        let needed = len.div_ceil(size_of::<u128>());
+        if buffer.len() < needed {
+            buffer.resize(needed, 0);
+        }
+        buffer
+    }
+
+    pub(super) fn put_buffer(&self, buffer: Vec<u128>) {
+        self.spare_buffers.borrow_mut().push(buffer);
+    }
+}

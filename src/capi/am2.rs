@@ -1,0 +1,1 @@
+//! The AM-2 interface.

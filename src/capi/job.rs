@@ -1,0 +1,303 @@
+//! Starting up, and questions about the job.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::constants::*;
+use super::handles::*;
+use crate::bootstrap::Arguments;
+use crate::endpoint::Client;
+use crate::runtime::{self, Conduit, segments};
+use crate::segment::{self, Target};
+use crate::topology::{self, Group};
+use crate::{error, sys, team};
+
+pub const GEX_THREAD_ROLE_RCV: c_uint = 1u32 << 0;
+pub const GEX_THREAD_ROLE_SND: c_uint = 1u32 << 1;
+
+pub const GASNETI_CLIENT_THREADS_BIT: c_uint = 1;
+pub const GASNETI_CLIENT_SMP_BIT: c_uint = 2;
+pub const GASNETI_CLIENT_UDP_BIT: c_uint = 4;
+
+#[repr(C)]
+pub struct gasneti_rankinfo_t {
+    pub gex_jobrank: gex_Rank_t,
+}
+
+#[repr(C)]
+pub struct gasnet_seginfo_t {
+    pub addr: *mut c_void,
+    pub size: usize,
+}
+
+#[repr(C)]
+pub struct gasnet_nodeinfo_t {
+    pub host: gex_Rank_t,
+    pub supernode: gex_Rank_t,
+    /// Added to an address in that rank's segment, it gives the address here, if that is mapped.
+    pub offset: usize,
+}
+
+#[repr(C)]
+pub struct gex_ProgressThreadInfo_t {
+    pub gex_device_list: *const c_char,
+    pub gex_thread_roles: c_uint,
+    pub gex_progress_fn: Option<unsafe extern "C" fn(*mut c_void) -> *mut c_void>,
+    pub gex_progress_arg: *mut c_void,
+}
+
+/// Called before `main` for each file that includes gasnetex.h, with what it was compiled for.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_declare_client(bits: c_uint) {
+    sys::thread::declare_threading(bits & GASNETI_CLIENT_THREADS_BIT != 0);
+    for (bit, conduit) in [(GASNETI_CLIENT_SMP_BIT, Conduit::Smp), (GASNETI_CLIENT_UDP_BIT, Conduit::Udp)] {
+        if bits & bit != 0 {
+            runtime::declare_conduit(conduit);
+        }
+    }
+}
+
+/// Starts the library with `main`'s arguments, which may be null, and takes ours out of them.
+pub(super) unsafe fn start(
+    name: &CStr,
+    flags: gex_Flags_t,
+    argc: *mut c_int,
+    argv: *mut *mut *mut c_char,
+) -> &'static Client {
+    // SAFETY: the pointers are null, or lead to `main`'s count and its array of C strings.
+    unsafe {
+        let given = !argc.is_null() && !argv.is_null() && !(*argv).is_null();
+        let pointers = if given { array_mut(*argv, *argc as usize) } else { &mut [] };
+        let words =
+            pointers.iter().take_while(|word| !word.is_null()).map(|&word| CStr::from_ptr(word).to_owned());
+        let mut arguments = Arguments { words: words.collect(), ..Arguments::default() };
+        let client = runtime::start(name, flags, &mut arguments);
+        if arguments.consumed > 0 && arguments.consumed < pointers.len() {
+            pointers[arguments.consumed] = pointers[0];
+            *argv = (*argv).add(arguments.consumed);
+            *argc -= arguments.consumed as c_int;
+        }
+        client
+    }
+}
+
+/// Joins the job. `argc` and `argv` may be null. A second call yields the same three objects.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_Client_Init(
+    client_p: *mut gex_Client_t,
+    ep_p: *mut gex_EP_t,
+    tm_p: *mut gex_TM_t,
+    client_name: *const c_char,
+    argc: *mut c_int,
+    argv: *mut *mut *mut c_char,
+    flags: gex_Flags_t,
+) -> c_int {
+    // SAFETY: the name is null or a C string, and each other pointer is null or as declared.
+    unsafe {
+        let name = if client_name.is_null() { c"" } else { CStr::from_ptr(client_name) };
+        let client = start(name, flags, argc, argv);
+        store_if_wanted(client_p, export(client));
+        store_if_wanted(ep_p, export(client.primordial_endpoint()));
+        store_if_wanted(tm_p, export(team::world("gex_Client_Init")));
+    }
+    GASNET_OK
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gex_System_QueryJobRank() -> gex_Rank_t {
+    topology::job("gex_System_QueryJobRank").rank
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gex_System_QueryJobSize() -> gex_Rank_t {
+    topology::job("gex_System_QueryJobSize").size
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gex_System_GetVerboseErrors() -> c_int {
+    error::VERBOSE.load(Relaxed).into()
+}
+
+/// Says whether a call that returns an error also prints its cause. It does unless told otherwise.
+#[unsafe(no_mangle)]
+pub extern "C" fn gex_System_SetVerboseErrors(enable: c_int) {
+    error::VERBOSE.store(enable != 0, Relaxed);
+}
+
+unsafe fn describe_group(
+    group: &Group,
+    info: *mut *const gasneti_rankinfo_t,
+    count: *mut gex_Rank_t,
+    index: *mut gex_Rank_t,
+) {
+    // SAFETY: each pointer is null or writable. A rank and the struct around one have the same layout.
+    unsafe {
+        store_if_wanted(info, group.members.as_ptr().cast());
+        store_if_wanted(count, group.members.len() as gex_Rank_t);
+        store_if_wanted(index, group.my_index);
+    }
+}
+
+/// The ranks that share memory with this one, in increasing order. Any pointer may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_System_QueryNbrhdInfo(
+    info_p: *mut *const gasneti_rankinfo_t,
+    info_count_p: *mut gex_Rank_t,
+    my_info_index_p: *mut gex_Rank_t,
+) {
+    let group = &topology::job("gex_System_QueryNbrhdInfo").neighbourhood;
+    // SAFETY: each pointer is null or writable.
+    unsafe { describe_group(group, info_p, info_count_p, my_info_index_p) }
+}
+
+/// The ranks on this host, in increasing order. Any pointer may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_System_QueryHostInfo(
+    info_p: *mut *const gasneti_rankinfo_t,
+    info_count_p: *mut gex_Rank_t,
+    my_info_index_p: *mut gex_Rank_t,
+) {
+    let group = &topology::job("gex_System_QueryHostInfo").host;
+    // SAFETY: each pointer is null or writable.
+    unsafe { describe_group(group, info_p, info_count_p, my_info_index_p) }
+}
+
+/// How many neighbourhoods and hosts there are, and which are this rank's. Any pointer may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_System_QueryMyPosition(
+    nbrhd_set_size_p: *mut gex_Rank_t,
+    nbrhd_set_rank_p: *mut gex_Rank_t,
+    host_set_size_p: *mut gex_Rank_t,
+    host_set_rank_p: *mut gex_Rank_t,
+) {
+    let job = topology::job("gex_System_QueryMyPosition");
+    // SAFETY: each pointer is null or writable.
+    unsafe {
+        store_if_wanted(nbrhd_set_size_p, job.neighbourhood.count);
+        store_if_wanted(nbrhd_set_rank_p, job.my_place().neighbourhood);
+        store_if_wanted(host_set_size_p, job.host.count);
+        store_if_wanted(host_set_rank_p, job.my_place().host);
+    }
+}
+
+/// The library has no progress threads, so the count is 0. The client must have been started with
+/// `GEX_FLAG_DEFER_THREADS`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_System_QueryProgressThreads(
+    client: gex_Client_t,
+    count_p: *mut c_uint,
+    info_p: *mut *const gex_ProgressThreadInfo_t,
+    flags: gex_Flags_t,
+) -> c_int {
+    const CALL: &str = "gex_System_QueryProgressThreads";
+    if client.is_null() || count_p.is_null() || info_p.is_null() || flags != 0 {
+        return status(
+            CALL,
+            Err(error::Error::BadArgument("no pointer may be null, and flags must be 0".to_owned())),
+        );
+    }
+    // SAFETY: the client is ours, and the other two pointers are writable.
+    unsafe {
+        if import(client, CALL).flags & GEX_FLAG_DEFER_THREADS == 0 {
+            return status(
+                CALL,
+                Err(error::Error::Resource("start-up lacked GEX_FLAG_DEFER_THREADS".to_owned())),
+            );
+        }
+        count_p.write(0);
+        info_p.write(std::ptr::null());
+    }
+    GASNET_OK
+}
+
+/// The largest segment that this rank may attach.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnet_getMaxLocalSegmentSize() -> usize {
+    segments::limits("gasnet_getMaxLocalSegmentSize").local.bytes
+}
+
+/// The largest segment that every rank may attach.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnet_getMaxGlobalSegmentSize() -> usize {
+    segments::limits("gasnet_getMaxGlobalSegmentSize").global
+}
+
+/// Fills a table that has `entries` places with `entry` of each rank that it has room for.
+unsafe fn fill_by_rank<T>(
+    call: &'static str,
+    table: *mut T,
+    entries: c_int,
+    entry: impl Fn(gex_Rank_t) -> T,
+) -> c_int {
+    let size = topology::job(call).size;
+    let Ok(entries) = u32::try_from(entries) else {
+        return status(call, Err(error::Error::BadArgument(format!("the table has {entries} entries"))));
+    };
+    for rank in 0..size.min(entries) {
+        // SAFETY: the caller vouches for that many places.
+        unsafe { table.add(rank as usize).write(entry(rank)) };
+    }
+    GASNET_OK
+}
+
+/// Each rank's primordial segment.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasnet_getSegmentInfo(
+    seginfo_table: *mut gasnet_seginfo_t,
+    numentries: c_int,
+) -> c_int {
+    let entry = |rank| {
+        let (base, size) =
+            segment::view(Target::primordial(rank)).map_or((0, 0), |view| (view.base, view.size));
+        gasnet_seginfo_t { addr: base as *mut c_void, size }
+    };
+    // SAFETY: the table has `numentries` places.
+    unsafe { fill_by_rank("gasnet_getSegmentInfo", seginfo_table, numentries, entry) }
+}
+
+/// Each rank's host and neighbourhood.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasnet_getNodeInfo(
+    nodeinfo_table: *mut gasnet_nodeinfo_t,
+    numentries: c_int,
+) -> c_int {
+    let entry = |rank| {
+        let place = topology::get().places[rank as usize];
+        let view = segment::view(Target::primordial(rank));
+        let offset = view.and_then(|view| Some(view.local?.get().wrapping_sub(view.base))).unwrap_or(0);
+        gasnet_nodeinfo_t { host: place.host, supernode: place.neighbourhood, offset }
+    };
+    // SAFETY: the table has `numentries` places.
+    unsafe { fill_by_rank("gasnet_getNodeInfo", nodeinfo_table, numentries, entry) }
+}
+
+fn name_and_meaning(code: c_int) -> (&'static CStr, &'static CStr) {
+    match code {
+        GASNET_OK => (c"GASNET_OK", c"The call succeeded"),
+        GASNET_ERR_NOT_INIT => (c"GASNET_ERR_NOT_INIT", c"The call does not fit this stage of start-up"),
+        GASNET_ERR_RESOURCE => (c"GASNET_ERR_RESOURCE", c"A resource is missing or used up"),
+        GASNET_ERR_BAD_ARG => (c"GASNET_ERR_BAD_ARG", c"An argument is not valid"),
+        GASNET_ERR_NOT_READY => (c"GASNET_ERR_NOT_READY", c"The operation has not completed yet"),
+        GASNET_ERR_BARRIER_MISMATCH => {
+            (c"GASNET_ERR_BARRIER_MISMATCH", c"The ranks named different barriers")
+        }
+        _ => (c"*unknown*", c"This is not a GASNet status"),
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnet_ErrorName(errval: c_int) -> *const c_char {
+    name_and_meaning(errval).0.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnet_ErrorDesc(errval: c_int) -> *const c_char {
+    name_and_meaning(errval).1.as_ptr()
+}
+
+/// Prints the transports, the limits and every setting to standard output. It needs no job.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnetrs_print_info() {
+    // A reader that has gone away, such as `head`, has seen what it wanted.
+    let _ = runtime::info::write(&mut std::io::stdout().lock());
+}

@@ -1,0 +1,1 @@
+//! Vector, indexed and strided transfers.

@@ -1,0 +1,243 @@
+//! Completion: the events behind explicit handles, implicit operations and access regions.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use crate::error::fatal;
+use crate::topology::{Call, Rank};
+use crate::transport::{Counter, Ticket};
+
+/// What a ticket stands for. Each is one bit of a `GEX_EC_*` mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A put whose source is free already, or any other operation with no result, or a collective.
+    Put = 0,
+    /// A put whose source is still in use. `GEX_EC_PUT` covers this bit too.
+    Source = 1,
+    Get = 2,
+    /// An atomic operation that both reads and writes.
+    Update = 3,
+}
+
+/// A set of [`Kind`]s.
+pub type Mask = u32;
+pub const EVERY_KIND: Mask = 0b1111;
+
+const NOBODY: Rank = Rank::MAX;
+
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Event {
+    pending: [Counter; 4],
+    latest_peer: AtomicU32,
+}
+
+/// Events are recycled and never freed, which is what lets tickets and leaves be plain pointers.
+static SPARE: Mutex<Vec<&'static Event>> = Mutex::new(Vec::new());
+
+impl Event {
+    fn take() -> &'static Self {
+        SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()))
+    }
+
+    fn recycle(&'static self) {
+        SPARE.lock().push(self);
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self, mask: Mask) -> bool {
+        self.pending.iter().enumerate().all(|(kind, counter)| mask >> kind & 1 == 0 || counter.is_zero())
+    }
+
+    /// The target of the last operation that was added, for the report on a stalled wait.
+    pub fn latest_peer(&self) -> Option<Rank> {
+        Some(self.latest_peer.load(Relaxed)).filter(|&peer| peer != NOBODY)
+    }
+}
+
+/// A `gex_Event_t`: nothing, an event's address, or that address with a leaf's mask in its low bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Handle(usize);
+
+const LEAF: usize = 1 << 4;
+
+impl Handle {
+    /// The operation has completed already.
+    pub const DONE: Self = Self(0);
+    /// The operation was not started.
+    pub const NO_OP: Self = Self(1);
+
+    /// # Safety
+    /// `bits` came from [`Handle::bits`].
+    #[inline(always)]
+    pub unsafe fn from_bits(bits: usize) -> Self {
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn root(event: &'static Event) -> Self {
+        Self(std::ptr::from_ref(event) as usize)
+    }
+
+    #[inline(always)]
+    pub fn event(self) -> Option<&'static Event> {
+        // SAFETY: without its low bits a handle is null or the address of an event, never freed.
+        unsafe { ((self.0 & !(align_of::<Event>() - 1)) as *const Event).as_ref() }
+    }
+
+    /// The part of this event that `mask` names. It needs no retiring, and dies with its root.
+    #[inline]
+    pub fn leaf(self, mask: Mask) -> Self {
+        self.event()
+            .map_or(Self::DONE, |event| Self(Self::root(event).0 | LEAF | (mask & EVERY_KIND) as usize))
+    }
+
+    #[inline(always)]
+    fn is_leaf(self) -> bool {
+        self.0 & LEAF != 0
+    }
+
+    #[inline(always)]
+    pub fn is_done(self) -> bool {
+        let mask = if self.is_leaf() { self.0 as Mask } else { EVERY_KIND };
+        self.event().is_none_or(|event| event.is_done(mask))
+    }
+
+    /// Says whether the event is done. If so, the handle must not be used again.
+    #[inline(always)]
+    pub fn try_retire(self) -> bool {
+        let done = self.is_done();
+        if let Some(event) = self.event().filter(|_| done && !self.is_leaf()) {
+            event.recycle();
+        }
+        done
+    }
+}
+
+/// How much of an array of handles [`retire_finished`] found done.
+pub struct Tally {
+    pub retired: usize,
+    pub pending: usize,
+}
+
+/// Retires each handle that is done, and overwrites it with [`Handle::DONE`].
+pub fn retire_finished(handles: &mut [Handle]) -> Tally {
+    let has_leaves = handles.iter().any(|handle| handle.is_leaf());
+    let mut retired = 0;
+    for index in 0..handles.len() {
+        let handle = handles[index];
+        if handle == Handle::DONE || !handle.try_retire() {
+            continue;
+        }
+        retired += 1;
+        handles[index] = Handle::DONE;
+        // The event may be reused at once, so its leaves must not be looked at again.
+        if has_leaves && !handle.is_leaf() {
+            let dependants =
+                handles.iter_mut().filter(|other| other.event().map(Handle::root) == Some(handle));
+            dependants.for_each(|leaf| *leaf = Handle::DONE);
+        }
+    }
+    Tally { retired, pending: handles.iter().filter(|&&handle| handle != Handle::DONE).count() }
+}
+
+/// One thread's implicit operations.
+pub struct Implicit {
+    outside_regions: &'static Event,
+    region: Cell<Option<&'static Event>>,
+}
+
+impl Implicit {
+    pub fn new() -> Self {
+        Self { outside_regions: Event::take(), region: Cell::new(None) }
+    }
+
+    /// The event that `gex_NBI_Test` and `gex_NBI_Wait` look at.
+    #[inline(always)]
+    pub fn event(&self) -> &'static Event {
+        self.outside_regions
+    }
+
+    #[inline(always)]
+    pub fn operation(&self) -> Operation {
+        Operation { event: Some(self.region.get().unwrap_or(self.outside_regions)) }
+    }
+
+    pub fn begin_region(&self, call: Call) {
+        if self.region.replace(Some(Event::take())).is_some() {
+            fatal!("{call}: this thread is in an access region already, and they do not nest");
+        }
+    }
+
+    pub fn end_region(&self, call: Call) -> Handle {
+        let Some(event) = self.region.take() else {
+            fatal!("{call}: this thread is not in an access region")
+        };
+        Operation { event: Some(event) }.into_handle()
+    }
+}
+
+impl Drop for Implicit {
+    fn drop(&mut self) {
+        // A thread that ends with operations under way leaves its event to them.
+        Handle::root(self.outside_regions).try_retire();
+    }
+}
+
+/// Where the pieces of one operation are counted. One that completes at once never takes an event.
+pub struct Operation {
+    event: Option<&'static Event>,
+}
+
+impl Operation {
+    /// An operation with a handle of its own. For an implicit one, see [`Implicit::operation`].
+    #[inline(always)]
+    pub fn explicit() -> Self {
+        Self { event: None }
+    }
+
+    #[inline]
+    pub fn ticket(&mut self, kind: Kind, peer: Option<Rank>) -> Ticket {
+        let event = *self.event.get_or_insert_with(Event::take);
+        event.latest_peer.store(peer.unwrap_or(NOBODY), Relaxed);
+        event.pending[kind as usize].ticket()
+    }
+
+    /// The handle of an explicit operation.
+    #[inline(always)]
+    pub fn into_handle(self) -> Handle {
+        self.event.map(Handle::root).filter(|handle| !handle.try_retire()).unwrap_or(Handle::DONE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_root_takes_its_leaves_with_it_wherever_they_stand() {
+        let mut operation = Operation::explicit();
+        let (source, get) = (operation.ticket(Kind::Source, None), operation.ticket(Kind::Get, None));
+        let root = operation.into_handle();
+        let mut handles = [root.leaf(0b10), root, root.leaf(0b100), Handle::DONE];
+        assert_eq!(retire_finished(&mut handles).pending, 3);
+
+        source.complete();
+        let tally = retire_finished(&mut handles);
+        assert_eq!((tally.retired, tally.pending), (1, 2));
+
+        get.complete();
+        assert_eq!(retire_finished(&mut handles).pending, 0);
+        assert!(handles == [Handle::DONE; 4]);
+    }
+}

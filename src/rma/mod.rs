@@ -1,0 +1,173 @@
+//! Puts and gets: a checked copy to a mapped segment, native on the network, or Active Messages.
+#![allow(unsafe_code)]
+
+mod fallback;
+mod native;
+
+use std::sync::atomic::{Ordering, fence};
+
+use crate::am::{self, Patience};
+use crate::error::fatal;
+use crate::event::{Kind, Operation};
+use crate::segment::{self, Range, Target};
+use crate::sys::memory;
+use crate::tools::observe;
+use crate::topology::Call;
+use crate::transport::{self, Busy};
+pub use fallback::install;
+
+/// Bytes on their way between local memory and a segment.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub call: Call,
+    pub target: Target,
+    /// An address in the target's segment, as its owner sees it.
+    pub remote: usize,
+    pub local: *mut u8,
+    pub len: usize,
+    pub patience: Patience,
+}
+
+/// When a put must be done with its source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceUse {
+    /// Before the call returns.
+    Now,
+    /// By the time that the operation's [`Kind::Source`] count is zero.
+    Tracked,
+    /// By the time that the whole operation is done.
+    Deferred,
+}
+
+impl SourceUse {
+    fn kind(self) -> Kind {
+        if self == Self::Tracked { Kind::Source } else { Kind::Put }
+    }
+}
+
+impl Transfer {
+    /// The remote bytes' address here, if a plain copy is all that this transfer needs.
+    #[inline(always)]
+    fn plain(&self) -> Option<*mut u8> {
+        let watched = am::checking() | observe::enabled();
+        segment::find(self.target, self.remote, self.len).filter(|_| !watched)?.direct()
+    }
+
+    /// Does the put if that takes only a copy, and says whether it did. Callers try this inline.
+    ///
+    /// # Safety
+    /// `len` bytes are readable at `local`.
+    #[inline(always)]
+    pub unsafe fn try_plain_put(&self) -> bool {
+        // SAFETY: the place is `len` bytes of a mapped segment.
+        self.plain().map(|place| unsafe { store(self.local, place, self.len) }).is_some()
+    }
+
+    /// # Safety
+    /// `len` bytes are writable at `local`.
+    #[inline(always)]
+    pub unsafe fn try_plain_get(&self) -> bool {
+        // SAFETY: the place is `len` bytes of a mapped segment.
+        self.plain().map(|place| unsafe { load(place, self.local, self.len) }).is_some()
+    }
+
+    /// Checks the bounds and counts the transfer. One of no bytes has no range, whatever it names.
+    fn begin(&self, operation: &'static str) -> Option<Range> {
+        observe::record(operation, Some(self.target.rank), self.len);
+        let range = (self.len > 0).then(|| segment::locate(self.call, self.target, self.remote, self.len))?;
+        if am::checking() {
+            am::thread::current().check_free(self.call);
+            if range.mapped().is_some_and(|place| (place as usize).abs_diff(self.local as usize) < self.len) {
+                let Self { call, len, local, remote, .. } = self;
+                fatal!("{call}: the {len} bytes at {local:p} overlap those at {remote:#x} in the segment");
+            }
+        }
+        Some(range)
+    }
+
+    /// The network and the key, if this range can be reached natively.
+    fn native(&self, range: Range) -> Option<native::Route> {
+        let key = range.view.key.filter(|_| transport::neighbour(self.target.rank).is_none())?;
+        Some(native::Route { network: transport::network()?, key, offset: range.offset })
+    }
+}
+
+/// The fence keeps a completed put ahead of later stores on processors that reorder them.
+#[inline(always)]
+unsafe fn store(source: *const u8, place: *mut u8, len: usize) {
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { memory::copy(source, place, len) };
+    fence(Ordering::Release);
+}
+
+#[inline(always)]
+unsafe fn load(place: *const u8, dest: *mut u8, len: usize) {
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { memory::copy(place, dest, len) };
+    fence(Ordering::Acquire);
+}
+
+/// Starts a put, and counts what is left of it in `operation`.
+///
+/// # Safety
+/// `len` bytes stay readable at `local` for as long as `source` says.
+pub unsafe fn put(transfer: Transfer, source: SourceUse, operation: &mut Operation) -> Result<(), Busy> {
+    let Some(range) = transfer.begin("put") else { return Ok(()) };
+    // SAFETY: the range was checked, and the caller vouches for the source.
+    unsafe {
+        if let Some(place) = range.direct() {
+            store(transfer.local, place, transfer.len);
+            return Ok(());
+        }
+        am::thread::current().check_free(transfer.call);
+        match transfer.native(range) {
+            Some(route) => native::put(route, transfer, source, operation),
+            None => fallback::put(transfer, operation),
+        }
+    }
+}
+
+/// Starts a get, and counts what is left of it in `operation`.
+///
+/// # Safety
+/// `len` bytes stay writable at `local` until the operation is done.
+pub unsafe fn get(transfer: Transfer, operation: &mut Operation) -> Result<(), Busy> {
+    let Some(range) = transfer.begin("get") else { return Ok(()) };
+    // SAFETY: the range was checked, and the caller vouches for the destination.
+    unsafe {
+        if let Some(place) = range.direct() {
+            load(place, transfer.local, transfer.len);
+            return Ok(());
+        }
+        am::thread::current().check_free(transfer.call);
+        match transfer.native(range) {
+            Some(route) => native::get(route, transfer, operation),
+            None => fallback::get(transfer, operation),
+        }
+    }
+}
+
+/// Starts to set `len` bytes of a segment to `value`.
+pub fn fill(call: Call, target: Target, remote: usize, value: u8, len: usize, operation: &mut Operation) {
+    observe::record("memset", Some(target.rank), len);
+    if len == 0 {
+        return;
+    }
+    match segment::locate(call, target, remote, len).direct() {
+        Some(place) => {
+            // SAFETY: the range was checked against a segment that is mapped here.
+            unsafe { place.write_bytes(value, len) };
+            fence(Ordering::Release);
+        }
+        None => fallback::fill(target, remote, value, len, operation),
+    }
+}
+
+/// Runs an operation as an explicit one, and waits for it.
+#[inline(always)]
+pub fn blocking<T>(call: Call, start: impl FnOnce(&mut Operation) -> T) -> T {
+    let mut operation = Operation::explicit();
+    let outcome = start(&mut operation);
+    am::wait_for(call, operation.into_handle());
+    outcome
+}

@@ -1,0 +1,144 @@
+//! Attaching the primordial segments, and telling other ranks where a segment lies.
+
+use once_cell::sync::OnceCell;
+
+use super::records;
+use crate::endpoint::{self, Endpoint, Segment};
+use crate::error::Error;
+use crate::segment::limit::{self, Limit};
+use crate::segment::{Target, View};
+use crate::sys::memory::{self, SharedFile};
+use crate::team::{self, Team};
+use crate::topology::{self, Call, Rank, Topology};
+use crate::{bootstrap, coll};
+
+/// How large a segment may be attached.
+pub struct Limits {
+    pub local: Limit,
+    /// The smallest of all ranks' limits.
+    pub global: usize,
+}
+
+static LIMITS: OnceCell<Limits> = OnceCell::new();
+
+pub(super) fn agree_on_limits(topology: &Topology) {
+    let local = limit::per_rank(topology.host.members.len(), topology.neighbourhood.members.len());
+    let everyone = records::exchange(&[local.bytes as u64], bootstrap::all_gather);
+    let global = everyone.iter().map(|limit| limit[0] as usize).min().unwrap_or(local.bytes);
+    LIMITS.get_or_init(|| Limits { local, global });
+}
+
+pub fn limits(call: Call) -> &'static Limits {
+    LIMITS.get().unwrap_or_else(|| topology::not_started(call))
+}
+
+fn exchange(call: Call, team: &'static Team, mine: &[u64]) -> Vec<Vec<u64>> {
+    records::exchange(mine, |bytes| coll::all_gather_bytes(call, team, bytes))
+}
+
+fn check_attachable(call: Call, size: usize) -> Result<(), Error> {
+    let (Limit { bytes, source }, page) = (&limits(call).local, memory::page_size());
+    if endpoint::client(call).primordial_endpoint().segment().is_some() {
+        Err(Error::WrongPhase("this rank has a primordial segment already".to_owned()))
+    } else if size > *bytes {
+        Err(Error::BadArgument(format!(
+            "a segment of {size} bytes is over the limit of {bytes}, set by {source}"
+        )))
+    } else if !size.is_multiple_of(page) {
+        Err(Error::BadArgument(format!(
+            "a segment of {size} bytes is not a whole number of {page}-byte pages"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+/// An all-gather after a step that may have failed in any rank. All ranks fail together, so that
+/// none is left waiting.
+fn exchange_or_fail<T>(
+    call: Call,
+    step: Result<T, Error>,
+    describe: impl FnOnce(&T) -> Vec<u64>,
+) -> Result<(T, Vec<Vec<u64>>), Error> {
+    let everyone = exchange(call, team::world(call), &step.as_ref().map(describe).unwrap_or_default());
+    let outcome = step?;
+    match everyone.iter().position(Vec::is_empty) {
+        Some(rank) => Err(Error::Resource(format!("rank {rank} could not attach its segment"))),
+        None => Ok((outcome, everyone)),
+    }
+}
+
+/// Gives each rank a segment of the `size` that it asks, bound to its primordial endpoint and
+/// mapped in all its neighbours. A size of 0 gets one page. Collective over the job. `prepare` sees
+/// the memory before any other rank can.
+pub fn attach(
+    call: Call,
+    size: usize,
+    prepare: impl FnOnce(usize, usize),
+) -> Result<&'static Segment, Error> {
+    let topology = topology::job(call);
+    let size = if size == 0 { memory::page_size() } else { size };
+    let cannot_map = |error| Error::Resource(format!("cannot map the segments of this host: {error}"));
+
+    let offered = SharedFile::create(c"gasnet-segments").map_err(cannot_map)?;
+    let request = vec![size as u64, std::process::id().into(), offered.descriptor() as u64];
+    let ((), requests) = exchange_or_fail(call, check_attachable(call, size), |()| request)?;
+
+    // One file and one mapping hold the whole neighbourhood's segments, in rank order.
+    let neighbours = &topology.neighbourhood.members;
+    let mut offsets = vec![0];
+    for &rank in neighbours {
+        offsets.push(offsets[offsets.len() - 1] + requests[rank as usize][0] as usize);
+    }
+    let leader = &requests[neighbours[0] as usize];
+    let mapped = SharedFile::open_unless_own(leader[1] as u32, leader[2] as i32, &offered)
+        .and_then(|file| file.map(offsets[neighbours.len()]))
+        .map_err(cannot_map)
+        .map(|mapping| {
+            let address = mapping.address() + offsets[topology.neighbourhood.my_index as usize];
+            prepare(address, size);
+            (Segment::over(address, size), mapping)
+        });
+    let ((segment, mapping), listings) =
+        exchange_or_fail(call, mapped, |(segment, _)| listing(topology.rank, 0, segment).to_vec())?;
+    let start = mapping.leak();
+
+    let segment = Box::leak(Box::new(segment));
+    endpoint::client(call).primordial_endpoint().bind(segment)?;
+    for listing in &listings {
+        record(listing, |rank| neighbours.binary_search(&rank).map_or(0, |index| start + offsets[index]));
+    }
+    // A rank that returned now could send a Long to one that has not bound its segment yet.
+    exchange(call, team::world(call), &[]);
+    Ok(segment)
+}
+
+/// Tells the members of `team` about the segments that are bound to `endpoints`. Collective.
+pub fn publish(call: Call, team: &'static Team, endpoints: &[&Endpoint]) {
+    let rank = topology::job(call).rank;
+    let bound =
+        endpoints.iter().filter_map(|endpoint| Some(listing(rank, endpoint.index, endpoint.segment()?)));
+    let everyone = exchange(call, team, &bound.flatten().collect::<Vec<_>>());
+    for listing in everyone.iter().flat_map(|listings| listings.chunks_exact(LISTING_WORDS)) {
+        record(listing, |_| 0);
+    }
+    // A handler may answer with a Long as soon as any rank has returned.
+    exchange(call, team, &[]);
+}
+
+const LISTING_WORDS: usize = 7;
+
+fn listing(rank: Rank, endpoint: u16, segment: &Segment) -> [u64; LISTING_WORDS] {
+    let (registered, [key, more]) = segment.key().map_or((0, [0; 2]), |key| (1, key));
+    [rank.into(), endpoint.into(), segment.address as u64, segment.size as u64, registered, key, more]
+}
+
+/// `local` gives the address at which a rank's segment is mapped here, or 0.
+fn record(listing: &[u64], local: impl Fn(Rank) -> usize) {
+    let &[rank, endpoint, base, size, registered, key, more] = listing else {
+        unreachable!("made by `listing`")
+    };
+    let target = Target { rank: rank as Rank, endpoint: endpoint as u16 };
+    View::new(base as usize, size as usize, local(target.rank), (registered != 0).then_some([key, more]))
+        .record(target);
+}

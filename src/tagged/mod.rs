@@ -1,0 +1,4 @@
+//! Messages matched by source and tag.
+
+/// Registers this layer's system handlers. Start-up calls it before any message can arrive.
+pub fn install() {}

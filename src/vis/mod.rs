@@ -1,0 +1,4 @@
+//! Vector, indexed and strided transfers.
+
+/// Registers this layer's system handlers. Start-up calls it before any message can arrive.
+pub fn install() {}
