@@ -10,9 +10,16 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Ends the whole job with status `exitcode`. Legal in a handler.
+ * Ends the whole job with status `exitcode`. Legal in any thread, handler or signal handler.
+ * C streams are written out, but `atexit` hooks do not run.
  */
 GASNETI_API void gasnet_exit(int exitcode) __attribute__((__noreturn__));
+
+/**
+ * Ends the job and returns, so that the process can carry on without it. Every rank calls it, once
+ * its communication is complete. Segments stay mapped. The library cannot be used or started again.
+ */
+GASNETI_API void gasnetrs_shutdown(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -15,7 +15,8 @@ use crate::bootstrap::Parting;
 use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::sys::exiting;
 use crate::tools::observe;
-use crate::{bootstrap, error, transport};
+use crate::topology::Call;
+use crate::{am, bootstrap, endpoint, error, transport};
 
 /// The signals that end a rank in good order, unless the client has its own use for them.
 const STOP_SIGNALS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -59,10 +60,13 @@ pub fn exit(code: i32) -> ! {
 }
 
 /// Leaves the job together with every other rank, and hands the process back to its owner.
-/// `poll` keeps communication going until all have come.
-pub fn shut_down(poll: &mut dyn FnMut()) {
-    drain(DRAIN_LIMIT);
-    bootstrap::barrier(poll);
+pub fn shut_down(call: Call) {
+    endpoint::client(call);
+    am::thread::current().check_free(call);
+    bootstrap::barrier(&mut || {
+        am::poll_if_allowed();
+    });
+    super::mark_shut_down();
     observe::finish();
     if let Some(job) = bootstrap::membership() {
         job.finish();
