@@ -5,4 +5,59 @@
 
 #include "abi.h"
 
+typedef struct gasneti_ad_s gasneti_ad_s;
+
+typedef struct gasneti_ad_s *gex_AD_t;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+GASNETI_API gex_Event_t gex_AD_OpNB_I32(gex_AD_t ad, int32_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, int32_t op1, int32_t op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_I32(gex_AD_t ad, int32_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, int32_t op1, int32_t op2, gex_Flags_t flags);
+
+GASNETI_API gex_Event_t gex_AD_OpNB_U32(gex_AD_t ad, uint32_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, uint32_t op1, uint32_t op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_U32(gex_AD_t ad, uint32_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, uint32_t op1, uint32_t op2, gex_Flags_t flags);
+
+GASNETI_API gex_Event_t gex_AD_OpNB_I64(gex_AD_t ad, int64_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, int64_t op1, int64_t op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_I64(gex_AD_t ad, int64_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, int64_t op1, int64_t op2, gex_Flags_t flags);
+
+GASNETI_API gex_Event_t gex_AD_OpNB_U64(gex_AD_t ad, uint64_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, uint64_t op1, uint64_t op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_U64(gex_AD_t ad, uint64_t *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, uint64_t op1, uint64_t op2, gex_Flags_t flags);
+
+GASNETI_API gex_Event_t gex_AD_OpNB_FLT(gex_AD_t ad, float *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, float op1, float op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_FLT(gex_AD_t ad, float *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, float op1, float op2, gex_Flags_t flags);
+
+GASNETI_API gex_Event_t gex_AD_OpNB_DBL(gex_AD_t ad, double *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, double op1, double op2, gex_Flags_t flags);
+
+GASNETI_API int gex_AD_OpNBI_DBL(gex_AD_t ad, double *result_p, gex_Rank_t rank, void *address, gex_OP_t opcode, double op1, double op2, gex_Flags_t flags);
+
+/**
+ * Makes a domain for the operations `ops` on the type `dt`. The `GEX_FLAG_AD_FAVOR_*` hints change nothing.
+ */
+GASNETI_API void gex_AD_Create(gex_AD_t *ad_p, gex_TM_t tm, gex_DT_t dt, gex_OP_t ops, gex_Flags_t flags);
+
+GASNETI_API void gex_AD_Destroy(gex_AD_t ad);
+
+GASNETI_API gex_Flags_t gex_AD_QueryFlags(gex_AD_t ad);
+
+GASNETI_API gex_TM_t gex_AD_QueryTM(gex_AD_t ad);
+
+GASNETI_API gex_DT_t gex_AD_QueryDT(gex_AD_t ad);
+
+GASNETI_API gex_OP_t gex_AD_QueryOps(gex_AD_t ad);
+
+GASNETI_API void gex_AD_SetCData(gex_AD_t ad, const void *value);
+
+GASNETI_API void *gex_AD_QueryCData(gex_AD_t ad);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_ATOMICS_H */

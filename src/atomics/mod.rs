@@ -1,4 +1,67 @@
-//! Remote atomic operations.
+//! Remote atomic operations. Each is a processor's own atomic: the initiator's if the segment is
+//! mapped here, and otherwise the target's, in a handler. So all routes to a word are coherent.
+#![allow(unsafe_code)]
 
-/// Registers this layer's system handlers. Start-up calls it before any message can arrive.
-pub fn install() {}
+mod fallback;
+mod update;
+mod windows;
+
+use crate::am::{self, Patience};
+use crate::error::fatal;
+use crate::event::Operation;
+use crate::segment::{self, Target};
+use crate::tools::observe;
+use crate::topology::Call;
+use crate::transport::Busy;
+pub use fallback::install;
+pub use update::{Op, Scalar, Update, Value};
+pub use windows::Windows;
+
+/// An update to one value in a segment.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub call: Call,
+    pub target: Target,
+    /// An address in the target's segment, as its owner sees it.
+    pub address: usize,
+    pub update: Update,
+}
+
+impl Access {
+    /// Starts the update, and counts what is left of it in `operation`.
+    ///
+    /// # Safety
+    /// `result` is null, or has room for the value that was replaced until the operation is done.
+    #[inline]
+    pub unsafe fn start(
+        self,
+        result: *mut u8,
+        patience: Patience,
+        operation: &mut Operation,
+    ) -> Result<(), Busy> {
+        let Self { call, target, address, update } = self;
+        let size = update.scalar.size();
+        observe::record("atomic", Some(target.rank), size);
+        let place = segment::locate(call, target, address, size).direct();
+        check_alignment(call, address, update.scalar);
+        if place.is_none() || am::checking() {
+            am::thread::current().check_free(call);
+        }
+        // SAFETY: the place is aligned and inside a segment, and the caller vouches for `result`.
+        unsafe {
+            match place {
+                Some(place) => update.scalar.store(update.apply(place), result),
+                None => fallback::start(self, result, patience, operation)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn check_alignment(call: Call, address: usize, scalar: Scalar) {
+    let size = scalar.size();
+    if address & (size - 1) != 0 {
+        fatal!("{call}: the target {address:#x} is not aligned to the {size} bytes of its type");
+    }
+}

@@ -1,0 +1,66 @@
+//! Atomic operations over Active Messages. A request fits in one cache line.
+
+use super::{Access, Op, Scalar, Update};
+use crate::am::{self, Family, Patience, SystemHandler, Token};
+use crate::event::{Kind, Operation};
+use crate::topology::Call;
+use crate::transport::{Busy, Incoming, Ticket};
+use crate::{segment, topology};
+
+const CALL: Call = "an atomic operation";
+static APPLY: SystemHandler = SystemHandler::new(Family::Atomics, 0, CALL, on_apply);
+static APPLIED: SystemHandler = SystemHandler::new(Family::Atomics, 1, CALL, on_applied);
+
+/// Registers this layer's system handlers. Start-up calls it before any message can arrive.
+pub fn install() {
+    am::register(&[&APPLY, &APPLIED]);
+}
+
+/// # Safety
+/// As for [`Access::start`].
+#[inline(never)]
+pub unsafe fn start(
+    access: Access,
+    result: *mut u8,
+    patience: Patience,
+    operation: &mut Operation,
+) -> Result<(), Busy> {
+    let Access { target, address, update: Update { scalar, op, operand, replacement }, .. } = access;
+    let kind = match op {
+        Op::Set | Op::Swap if result.is_null() => Kind::Put,
+        Op::Get => Kind::Get,
+        _ => Kind::Update,
+    };
+    let ticket = operation.ticket(kind, Some(target.rank)).into_bits();
+    let header = bytemuck::cast([target.endpoint, scalar as u16, op as u16, 0]);
+    let words = [header, address as u64, operand, replacement, result as u64, ticket];
+    APPLY
+        .request_with(patience, target.rank, &words, &[])
+        // SAFETY: the bits were made above, and went nowhere.
+        .inspect_err(|Busy| unsafe { Ticket::from_bits(ticket) }.complete())?;
+    // A rank that spins on a word of its own never waits, yet must let in the update that it awaits.
+    if target.rank == topology::get().rank {
+        am::poll();
+    }
+    Ok(())
+}
+
+fn on_apply(token: &Token, message: Incoming) {
+    let [header, address, operand, replacement, result, ticket] = message.words();
+    let [endpoint, scalar, op, _]: [u16; 4] = bytemuck::cast(header);
+    let (scalar, op) = (Scalar::ALL[usize::from(scalar)], Op::ALL[usize::from(op)]);
+    let place = segment::own(CALL, endpoint, address as usize, scalar.size());
+    super::check_alignment(CALL, address as usize, scalar);
+    // SAFETY: the place is aligned, and was checked against our own segment.
+    let old = unsafe { Update { scalar, op, operand, replacement }.apply(place) };
+    APPLIED.reply(token, &[scalar as u64, old, result, ticket], &[]);
+}
+
+fn on_applied(_: &Token, message: Incoming) {
+    let [scalar, old, result, ticket] = message.words();
+    // SAFETY: all but `old` is what `start` sent, and a request is answered once.
+    unsafe {
+        Scalar::ALL[scalar as usize].store(old, result as *mut u8);
+        Ticket::from_bits(ticket).complete();
+    }
+}

@@ -1,1 +1,0 @@
-//! Vector, indexed and strided transfers.

@@ -1,0 +1,125 @@
+//! Vector, indexed and strided transfers. Lists and strides are not needed after the call returns.
+//! A remote byte outside the target's segment ends the job.
+
+mod format;
+mod indexed;
+mod strided;
+mod vector;
+
+use std::ffi::c_void;
+
+use super::constants::*;
+use super::handles::*;
+use super::rma::Sync;
+use crate::event::Handle;
+use crate::rma::SourceUse;
+use crate::topology::Call;
+use crate::vis::{self, Direction, Indexed, Layout, Lists, Piece, Strided, Transfer};
+
+/// The most payload that `gex_VIS_SetPeerCompletionHandler` takes.
+pub const GEX_VIS_MAX_PEERCOMPLETION: usize = 127;
+
+const _: () = assert!(GEX_VIS_MAX_PEERCOMPLETION == vis::MAX_NOTICE);
+const _: () = assert!(size_of::<gex_Memvec_t>() == size_of::<Piece>());
+
+/// The arguments that all transfers have. Its methods take the rest, destination first, on the
+/// terms of the exports: the arrays have the stated lengths, and the local memory stays valid.
+struct Request {
+    transfer: Transfer,
+    sync: Sync,
+    tm: gex_TM_t,
+    rank: gex_Rank_t,
+}
+
+impl Request {
+    fn get(call: Call, sync: Sync, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
+        Self {
+            transfer: Transfer { call, direction: Direction::Get, patience: patience(flags) },
+            sync,
+            tm,
+            rank,
+        }
+    }
+
+    fn put(call: Call, sync: Sync, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
+        let source =
+            if flags & GEX_FLAG_ENABLE_LEAF_LC == 0 { SourceUse::Deferred } else { SourceUse::Tracked };
+        Self {
+            transfer: Transfer { call, direction: Direction::Put(source), patience: patience(flags) },
+            sync,
+            tm,
+            rank,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn start(self, layout: &impl Layout) -> Handle {
+        let Self { transfer, sync, tm, rank } = self;
+        // SAFETY: the caller vouches for the handle and for the local memory.
+        sync.run(transfer.call, |operation| unsafe {
+            vis::start(transfer, layout, || target(tm, rank, transfer.call), operation)
+        })
+    }
+
+    unsafe fn vector(
+        self,
+        dest: (*const gex_Memvec_t, usize),
+        source: (*const gex_Memvec_t, usize),
+    ) -> Handle {
+        // SAFETY: a `gex_Memvec_t` is laid out as a `Piece`, and the caller vouches for the rest.
+        unsafe {
+            let [dest, source] = [dest, source].map(|(list, count)| array(list.cast::<Piece>(), count));
+            self.start(&Lists { source, dest })
+        }
+    }
+
+    unsafe fn indexed(
+        self,
+        dest: (*const *mut c_void, usize, usize),
+        source: (*const *mut c_void, usize, usize),
+    ) -> Handle {
+        // SAFETY: a pointer is laid out as a `usize`, and the caller vouches for the rest.
+        unsafe {
+            let [dest, source] = [dest, source]
+                .map(|(list, count, len)| Indexed { addresses: array(list.cast(), count), len });
+            self.start(&Lists { source, dest })
+        }
+    }
+
+    unsafe fn strided(
+        self,
+        dest: (*mut c_void, *const isize),
+        source: (*mut c_void, *const isize),
+        element: usize,
+        counts: *const usize,
+        levels: usize,
+    ) -> Handle {
+        // With no bytes in an element, the arrays need not exist.
+        let levels = if element == 0 { 0 } else { levels };
+        // SAFETY: the caller vouches for the arrays and the memory.
+        unsafe {
+            let strides = array(source.1, levels).iter().zip(array(dest.1, levels));
+            let dimensions =
+                array(counts, levels).iter().zip(strides).map(|(&count, (&from, &to))| (count, from, to));
+            let layout =
+                Strided::new(self.transfer.call, (source.0 as usize, dest.0 as usize), element, dimensions);
+            self.start(&layout)
+        }
+    }
+}
+
+/// Has this thread's next VIS put run `handler` at its target, as a Medium reply with no arguments,
+/// once all the data is there. A `handler` of 0 cancels that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gex_VIS_SetPeerCompletionHandler(
+    handler: gex_AM_Index_t,
+    source_addr: *const c_void,
+    nbytes: usize,
+    _flags: gex_Flags_t,
+) {
+    vis::arm(
+        "gex_VIS_SetPeerCompletionHandler",
+        handler,
+        std::ptr::slice_from_raw_parts(source_addr.cast(), nbytes),
+    );
+}
