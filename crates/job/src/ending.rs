@@ -9,6 +9,8 @@ use crate::signals;
 const SETTLE: Duration = Duration::from_millis(400);
 /// The most that ranks get after one has left with status 0 but without a word.
 const AFTER_SILENT_EXIT: Duration = Duration::from_secs(1);
+/// Keeps a huge grace period from overflowing the clock.
+const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 /// From SIGQUIT to SIGKILL.
 const TO_QUIT: Duration = Duration::from_secs(1);
 /// Added for each rank, because ranks may have to queue for a core to run their handlers.
@@ -138,7 +140,7 @@ impl Timeline {
             return false;
         }
         let wait = match cause.how {
-            How::Exit(0) | How::Interrupt(_) => grace,
+            How::Exit(0) | How::Interrupt(_) => grace.min(FOR_EVER),
             How::SilentExit(0) => grace.min(AFTER_SILENT_EXIT),
             _ => SETTLE,
         };

@@ -248,6 +248,8 @@ impl Watcher {
     }
 
     fn release(&mut self, status: u8) {
+        // The others may have been stopped before this thread got to say why.
+        self.follow_timeline();
         self.send(&Frame::Release(status), |to| to > self.rank);
         self.neighbours.clear();
         self.desk.status.store(status, SeqCst);
