@@ -5,14 +5,147 @@
 
 #include "abi.h"
 
+/**
+ * No data moves until every member has made the call.
+ */
+#define GASNET_COLL_IN_ALLSYNC 4
+
+/**
+ * The call completes only once all data has moved, on every member.
+ */
+#define GASNET_COLL_OUT_ALLSYNC 32
+
+/**
+ * The call's `id` is ignored, and matches any other.
+ */
+#define GASNET_BARRIERFLAG_ANONYMOUS 1
+
+/**
+ * Makes the barrier report a mismatch.
+ */
+#define GASNET_BARRIERFLAG_MISMATCH 2
+
+/**
+ * Anonymous on every rank.
+ */
+#define GASNET_BARRIERFLAG_UNNAMED 9
+
+/**
+ * A reduction operator. It sets each of the `count` elements of `arg2_and_out` to the element of
+ * `arg1`, on the left, combined with itself. It runs under the rules for a reply handler.
+ */
+typedef void (*gex_Coll_ReduceFn_t)(const void *arg1, void *arg2_and_out, size_t count, const void *cdata);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
 /**
- * Starts a barrier over the team.
+ * Starts a barrier. Its event completes once every member of the team has made this call.
  */
-GASNETI_API gex_Event_t gex_Coll_BarrierNB(gex_TM_t _tm, gex_Flags_t _flags);
+GASNETI_API gex_Event_t gex_Coll_BarrierNB(gex_TM_t tm, gex_Flags_t _flags);
+
+/**
+ * gex_Coll_BarrierNB, and a wait for its event.
+ */
+GASNETI_API void gex_Coll_BarrierBlocking(gex_TM_t tm, gex_Flags_t _flags);
+
+/**
+ * Starts to copy `nbytes` from `src` on `root` to `dst` on every member. The two may be equal.
+ */
+GASNETI_API gex_Event_t gex_Coll_BroadcastNB(gex_TM_t tm, gex_Rank_t root, void *dst, const void *src, size_t nbytes, gex_Flags_t _flags);
+
+/**
+ * Starts to reduce every member's `dt_cnt` elements at `src`, element by element, into `dst` on
+ * `root`. The two may be equal. GEX_OP_USER_NC is applied in rank order.
+ */
+GASNETI_API gex_Event_t gex_Coll_ReduceToOneNB(gex_TM_t tm, gex_Rank_t root, void *dst, const void *src, gex_DT_t dt, size_t dt_sz, size_t dt_cnt, gex_OP_t op, gex_Coll_ReduceFn_t user_op, void *user_cdata, gex_Flags_t _flags);
+
+/**
+ * As gex_Coll_ReduceToOneNB, but every member gets the result.
+ */
+GASNETI_API gex_Event_t gex_Coll_ReduceToAllNB(gex_TM_t tm, void *dst, const void *src, gex_DT_t dt, size_t dt_sz, size_t dt_cnt, gex_OP_t op, gex_Coll_ReduceFn_t user_op, void *user_cdata, gex_Flags_t _flags);
+
+/**
+ * GASNET_TEAM_ALL.
+ */
+GASNETI_API gex_TM_t gasneti_team_all(void);
+
+/**
+ * Starts to copy `nbytes` from `root` to every member.
+ */
+GASNETI_API gex_Event_t gasnet_coll_broadcast_nb(gex_TM_t team, void *dst, gex_Rank_t root, const void *src, size_t nbytes, int flags);
+
+/**
+ * Starts to deal out an array on `root`, `nbytes` to each member.
+ */
+GASNETI_API gex_Event_t gasnet_coll_scatter_nb(gex_TM_t team, void *dst, gex_Rank_t root, const void *src, size_t nbytes, int flags);
+
+/**
+ * Starts to collect `nbytes` from each member in an array on `root`.
+ */
+GASNETI_API gex_Event_t gasnet_coll_gather_nb(gex_TM_t team, gex_Rank_t root, void *dst, const void *src, size_t nbytes, int flags);
+
+/**
+ * Starts to collect `nbytes` from each member in an array on every member.
+ */
+GASNETI_API gex_Event_t gasnet_coll_gather_all_nb(gex_TM_t team, void *dst, const void *src, size_t nbytes, int flags);
+
+/**
+ * Starts to send block j of `src` on each member i to block i of `dst` on member j.
+ */
+GASNETI_API gex_Event_t gasnet_coll_exchange_nb(gex_TM_t team, void *dst, const void *src, size_t nbytes, int flags);
+
+/**
+ * Enters a barrier over the job, with the name `id`. It does not wait.
+ */
+GASNETI_API void gasnet_barrier_notify(int id, int flags);
+
+/**
+ * Waits until every rank has notified. Returns GASNET_ERR_BARRIER_MISMATCH if two of them gave
+ * different names, or if `id` differs from theirs.
+ */
+GASNETI_API int gasnet_barrier_wait(int id, int flags);
+
+/**
+ * As gasnet_barrier_wait, but returns GASNET_ERR_NOT_READY rather than wait.
+ */
+GASNETI_API int gasnet_barrier_try(int id, int flags);
+
+/**
+ * gasnet_barrier_notify, then gasnet_barrier_wait.
+ */
+GASNETI_API int gasnet_barrier(int id, int flags);
+
+/**
+ * If the ranks notified the last barrier with one name, stores it and returns 0.
+ */
+GASNETI_API int gasnet_barrier_result(int *id_p);
+
+/**
+ * gasnet_barrier_notify over a team.
+ */
+GASNETI_API void gasnet_coll_barrier_notify(gex_TM_t team, int id, int flags);
+
+/**
+ * gasnet_barrier_wait over a team.
+ */
+GASNETI_API int gasnet_coll_barrier_wait(gex_TM_t team, int id, int flags);
+
+/**
+ * gasnet_barrier_try over a team.
+ */
+GASNETI_API int gasnet_coll_barrier_try(gex_TM_t team, int id, int flags);
+
+/**
+ * gasnet_barrier over a team.
+ */
+GASNETI_API int gasnet_coll_barrier(gex_TM_t team, int id, int flags);
+
+/**
+ * gasnet_barrier_result over a team.
+ */
+GASNETI_API int gasnet_coll_barrier_result(gex_TM_t team, int *id_p);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -5,4 +5,49 @@
 
 #include "abi.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes a team of the callers that pass each `color`, ordered by `key` and then by rank in
+ * `parent_tm`. A caller whose `new_tm_p` is NULL joins none. Collective over `parent_tm`.
+ *
+ * With GEX_FLAG_TM_SCRATCH_SIZE_RECOMMENDED it only returns a size for `scratch_size`.
+ */
+GASNETI_API size_t gex_TM_Split(gex_TM_t *new_tm_p, gex_TM_t parent_tm, int color, int key, void *scratch_addr, size_t scratch_size, gex_Flags_t flags);
+
+/**
+ * Makes a team of the `numargs` endpoints in `args`, in that order. Callers pass equal or disjoint
+ * lists, or an empty one. Collective over `parent_tm`.
+ *
+ * With GEX_FLAG_TM_SCRATCH_SIZE_RECOMMENDED it only returns a size for `scratch_size`.
+ */
+GASNETI_API size_t gex_TM_Create(gex_TM_t *new_tms, size_t num_new_tms, gex_TM_t parent_tm, gex_EP_Location_t *args, size_t numargs, gex_Addr_t *scratch_addrs, size_t scratch_size, gex_Flags_t flags);
+
+/**
+ * Destroys a team whose collectives have completed on this rank. If the team was given scratch
+ * space and `scratch_p` is not NULL, it stores that there and returns non-zero.
+ */
+GASNETI_API int gex_TM_Destroy(gex_TM_t tm, gex_Memvec_t *scratch_p, gex_Flags_t _flags);
+
+/**
+ * The job rank of a member. It does not communicate.
+ */
+GASNETI_API gex_Rank_t gex_TM_TranslateRankToJobrank(gex_TM_t tm, gex_Rank_t rank);
+
+/**
+ * The rank in `tm` of a rank of the job, or GEX_RANK_INVALID. It does not communicate.
+ */
+GASNETI_API gex_Rank_t gex_TM_TranslateJobrankToRank(gex_TM_t tm, gex_Rank_t jobrank);
+
+/**
+ * The job rank and endpoint index of a member. It does not communicate.
+ */
+GASNETI_API gex_EP_Location_t gex_TM_TranslateRankToEP(gex_TM_t tm, gex_Rank_t rank, gex_Flags_t _flags);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_TEAM_H */

@@ -1,24 +1,63 @@
-//! Teams: ordered sets of endpoints.
+//! Teams: ordered sets of ranks. Making and destroying one is collective, so that is in `coll`.
+
+mod layout;
+
+use std::sync::atomic::AtomicU64;
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use crate::endpoint::ClientData;
+use crate::event::Handle;
 use crate::segment::Target;
 use crate::topology::{self, Call, Rank, Topology};
+pub use layout::Layout;
+
+/// What one process calls a team in the messages that it receives. A number is never reused.
+pub type TeamId = u64;
+pub const WORLD_ID: TeamId = 0;
+
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub job_rank: Rank,
+    pub id: TeamId,
+}
+
+/// Memory that the client lent to a team. Collectives need none, so it is only kept to hand back.
+#[derive(Clone, Copy)]
+pub struct Scratch {
+    pub address: usize,
+    pub len: usize,
+}
+
+/// The state of a team's split-phase barrier.
+#[derive(Default)]
+pub struct Phase {
+    /// The barrier that has been notified and not yet waited for.
+    pub pending: Mutex<Option<Handle>>,
+    pub value: AtomicU64,
+}
 
 pub struct Team {
     pub rank: u32,
     pub size: u32,
     /// Nothing for the world, whose ranks are the job's.
-    members: Option<Box<[Target]>>,
+    members: Option<Box<[Member]>>,
+    pub id: TeamId,
+    pub layout: Layout,
     pub flags: u32,
     pub data: ClientData,
+    pub scratch: Option<Scratch>,
+    pub phase: Phase,
+    /// The team's ranks in the order of their job ranks.
+    by_job_rank: OnceCell<Box<[u32]>>,
 }
 
 static WORLD: OnceCell<Team> = OnceCell::new();
 
-pub fn install(&Topology { rank, size, .. }: &Topology, flags: u32) {
-    WORLD.get_or_init(|| Team { rank, size, members: None, flags, data: ClientData::default() });
+pub fn install(topology: &Topology, flags: u32) {
+    let layout = Layout::new(topology.places.iter().map(|place| place.neighbourhood));
+    WORLD.get_or_init(|| Team::new(topology.rank, None, layout, flags, None));
 }
 
 /// The primordial team, for a `call` that is an error before start-up.
@@ -28,12 +67,57 @@ pub fn world(call: Call) -> &'static Team {
 }
 
 impl Team {
+    pub fn new(
+        rank: u32,
+        members: Option<Box<[Member]>>,
+        layout: Layout,
+        flags: u32,
+        scratch: Option<Scratch>,
+    ) -> Self {
+        Self {
+            rank,
+            size: layout.size(),
+            id: members.as_ref().map_or(WORLD_ID, |members| members[rank as usize].id),
+            members,
+            layout,
+            flags,
+            data: ClientData::default(),
+            scratch,
+            phase: Phase::default(),
+            by_job_rank: OnceCell::new(),
+        }
+    }
+
     /// The endpoint at `rank`, if the team has such a rank.
     #[inline(always)]
     pub fn member(&self, rank: Rank) -> Option<Target> {
+        (rank < self.size).then(|| Target::primordial(self.address_of(rank).job_rank))
+    }
+
+    /// The job rank of a member. An unknown rank ends the job.
+    pub fn job_rank_of(&self, call: Call, rank: u32) -> Rank {
+        topology::check_rank(call, rank, self.size);
+        self.address_of(rank).job_rank
+    }
+
+    /// Where messages for `rank` go. The team has such a rank.
+    #[inline(always)]
+    pub fn address_of(&self, rank: u32) -> Member {
         match &self.members {
-            None => (rank < self.size).then_some(Target::primordial(rank)),
-            Some(members) => members.get(rank as usize).copied(),
+            None => Member { job_rank: rank, id: WORLD_ID },
+            Some(members) => members[rank as usize],
         }
+    }
+
+    /// The rank in this team of a rank of the job, if it is a member.
+    pub fn rank_of(&self, job_rank: Rank) -> Option<u32> {
+        let Some(members) = &self.members else { return (job_rank < self.size).then_some(job_rank) };
+        let job_rank_of = |&rank: &u32| members[rank as usize].job_rank;
+        let sorted = self.by_job_rank.get_or_init(|| {
+            let mut ranks: Box<[u32]> = (0..self.size).collect();
+            ranks.sort_unstable_by_key(job_rank_of);
+            ranks
+        });
+        sorted.binary_search_by_key(&job_rank, job_rank_of).ok().map(|index| sorted[index])
     }
 }

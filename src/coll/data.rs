@@ -1,0 +1,167 @@
+//! The memory that a collective works on. All its copying and reducing happens here.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use super::operator::Reduction;
+use super::plan::{Area, Span, Transfer};
+use crate::sys::memory;
+
+/// Memory of the library's, aligned for any type. It is written before it is read.
+#[derive(Default)]
+pub struct Room(Vec<MaybeUninit<Line>>);
+
+#[repr(align(64))]
+struct Line(#[expect(dead_code, reason = "only its size matters")] [u8; 64]);
+
+impl Room {
+    /// Makes it at least `len` bytes. Growing loses the contents.
+    #[inline]
+    pub fn reserve(&mut self, len: usize) {
+        if len > self.capacity() {
+            self.0 = Vec::with_capacity(len.div_ceil(size_of::<Line>()));
+        }
+    }
+
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.0.capacity() * size_of::<Line>()
+    }
+
+    #[inline]
+    fn start(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+/// What a collective needs besides the client's buffers.
+#[derive(Default)]
+pub struct Workspace {
+    pub temp: Room,
+    /// Where operands are pieced together or aligned.
+    staging: Room,
+}
+
+impl Workspace {
+    /// Frees what a large collective took.
+    #[inline]
+    pub fn trim(&mut self) {
+        const KEPT_BYTES: usize = 64 << 10;
+        if self.temp.capacity() + self.staging.capacity() > KEPT_BYTES {
+            *self = Self::default();
+        }
+    }
+}
+
+/// The client's side of one collective.
+pub struct Buffers {
+    source: *const u8,
+    dest: *mut u8,
+    pub block: usize,
+    pub reduction: Option<Reduction>,
+}
+
+// SAFETY: the client has given the buffers over until completion, and lets any thread run its operator.
+unsafe impl Send for Buffers {}
+
+impl Buffers {
+    /// # Safety
+    /// Until the collective completes, the blocks of `block` bytes that its pattern gives this rank
+    /// are readable at `source` and writable at `dest`, and nothing else uses them. `block` is a
+    /// whole number of the reduction's elements.
+    #[inline(always)]
+    pub unsafe fn new(source: *const u8, dest: *mut u8, block: usize, reduction: Option<Reduction>) -> Self {
+        Self { source, dest, block, reduction }
+    }
+
+    #[inline(always)]
+    pub fn len_of(&self, span: Span) -> usize {
+        span.count as usize * self.block
+    }
+
+    #[inline(always)]
+    fn locate(&self, workspace: &mut Workspace, span: Span, offset: usize) -> *mut u8 {
+        let start = match span.area {
+            Area::Source => self.source.cast_mut(),
+            Area::Dest => self.dest,
+            Area::Temp => workspace.temp.start(),
+        };
+        start.wrapping_add(span.first as usize * self.block + offset)
+    }
+
+    #[inline]
+    pub fn copy(&self, workspace: &mut Workspace, from: Span, to: Span) {
+        let (source, dest) = (self.locate(workspace, from, 0), self.locate(workspace, to, 0));
+        if source != dest {
+            // SAFETY: a plan names only its pattern's blocks, and temporary ones that were reserved.
+            unsafe { memory::copy(source, dest, self.len_of(from)) };
+        }
+    }
+
+    /// The bytes at `range` in `span`.
+    #[inline(always)]
+    pub fn read<'a>(&'a self, workspace: &'a mut Workspace, span: Span, range: Range<usize>) -> &'a [u8] {
+        if range.is_empty() {
+            return &[];
+        }
+        // SAFETY: as in `copy`; and a plan sends only what it has been given or has written.
+        unsafe { std::slice::from_raw_parts(self.locate(workspace, span, range.start), range.len()) }
+    }
+
+    /// Stores or reduces `payload`, which is the bytes at `offset` in the span of `receive`.
+    #[inline(always)]
+    pub fn absorb(&self, workspace: &mut Workspace, receive: &Transfer, offset: usize, payload: &[u8]) {
+        if payload.is_empty() {
+            return;
+        }
+        match receive.left.zip(self.reduction.as_ref()) {
+            Some((left, reduction)) => {
+                self.reduce(workspace, reduction, [left, receive.span.area], offset, payload)
+            }
+            // SAFETY: as in `copy`.
+            None => unsafe {
+                memory::copy(payload.as_ptr(), self.locate(workspace, receive.span, offset), payload.len());
+            },
+        }
+    }
+
+    /// `payload` is whole elements, or else a piece of one that is too large for a message.
+    fn reduce(
+        &self,
+        workspace: &mut Workspace,
+        by: &Reduction,
+        areas: [Area; 2],
+        offset: usize,
+        payload: &[u8],
+    ) {
+        let &Reduction { element, combine, data, commutative } = by;
+        let (mut right, mut offset, mut len) = (payload.as_ptr(), offset, payload.len());
+        let in_pieces = len < element;
+        let alignment = 1 << element.trailing_zeros().min(align_of::<Line>().ilog2());
+        if in_pieces || !commutative || right as usize & (alignment - 1) != 0 {
+            let within = if in_pieces { offset % element } else { 0 };
+            workspace.staging.reserve(len.max(element));
+            // SAFETY: just reserved. A piece does not cross the end of its element.
+            unsafe { workspace.staging.start().add(within).copy_from_nonoverlapping(right, len) };
+            if within + len < element {
+                return;
+            }
+            (right, offset, len) = (workspace.staging.start(), offset - within, within + len);
+        }
+        let [left, sum] = areas.map(|area| self.locate(workspace, area.block(0), offset));
+        let count = if len == element { 1 } else { len / element };
+        // SAFETY: all three are `count` elements. `right` is written only when it is the staging area.
+        unsafe {
+            if left != sum {
+                memory::copy(right, sum, len);
+                combine(left.cast(), sum.cast(), count, data);
+            } else if commutative {
+                combine(right.cast(), sum.cast(), count, data);
+            } else {
+                combine(left.cast(), right.cast_mut().cast(), count, data);
+                memory::copy(right, sum, len);
+            }
+        }
+    }
+}

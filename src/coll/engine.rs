@@ -1,0 +1,181 @@
+//! Connects each team's queue to Active Messages and to the poll.
+//!
+//! Handlers use what arrives. They may not send requests, so what follows from it is left to the
+//! hook, which the same poll runs. No send waits, so the lock is never held across a poll.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use parking_lot::Mutex;
+
+use super::queue::{Label, Queue, Wire};
+use super::task::Task;
+use crate::am::{self, Family, Hook, Patience, SystemHandler, Token};
+use crate::error::fatal;
+use crate::event::{Kind, Operation};
+use crate::team::{Member, Team, TeamId, WORLD_ID};
+use crate::topology::Call;
+use crate::transport::{Busy, Incoming};
+
+static DATA: SystemHandler = SystemHandler::new(Family::Coll, 0, "a collective", on_data);
+static CREDIT: SystemHandler = SystemHandler::new(Family::Coll, 1, "a collective's credit", on_credit);
+static HOOK: Hook = Hook { family: Family::Coll, advance, describe };
+
+struct Engine {
+    queues: BTreeMap<TeamId, Queue>,
+    next_id: TeamId,
+    /// The teams that have something to send.
+    ready: Vec<TeamId>,
+    /// How many queues hold a task.
+    working: usize,
+}
+
+static ENGINE: Mutex<Engine> =
+    Mutex::new(Engine { queues: BTreeMap::new(), next_id: WORLD_ID, ready: Vec::new(), working: 0 });
+
+// Hints that spare most polls the lock.
+static ANY_READY: AtomicBool = AtomicBool::new(false);
+static ANY_WORKING: AtomicBool = AtomicBool::new(false);
+static IDLE_POLLS: AtomicU32 = AtomicU32::new(0);
+
+/// The hook stays on for this many idle polls, since collectives tend to come in runs.
+const LINGER: u32 = 64;
+
+pub fn install() {
+    am::register(&[&DATA, &CREDIT]);
+    assert_eq!(open_queue(), WORLD_ID);
+}
+
+/// Makes a queue for a team that is about to be made. Nobody can send to it without being told its
+/// number, so no message comes before its queue.
+pub fn open_queue() -> TeamId {
+    let mut engine = ENGINE.lock();
+    let id = engine.next_id;
+    engine.next_id += 1;
+    engine.queues.insert(id, Queue::default());
+    id
+}
+
+pub fn close_queue(call: Call, team: &Team) {
+    let queue = ENGINE.lock().queues.remove(&team.id);
+    if queue.is_some_and(|queue| !queue.is_empty()) {
+        fatal!("{call}: a collective on this team has not completed: wait for its event first");
+    }
+}
+
+struct Requests;
+
+impl Wire for Requests {
+    #[inline(always)]
+    fn data(&mut self, to: Member, label: Label, payload: &[u8]) -> Result<(), Busy> {
+        let label = u64::from(label.signature) << 32 | u64::from(label.number);
+        DATA.request_with(Patience::None, to.job_rank, &[to.id, label], payload)
+    }
+
+    fn credit(&mut self, to: Member, amount: usize) -> Result<(), Busy> {
+        CREDIT.request_with(Patience::None, to.job_rank, &[to.id, amount as u64], &[])
+    }
+}
+
+/// The wire as a handler sees it.
+struct Closed;
+
+impl Wire for Closed {
+    fn data(&mut self, _: Member, _: Label, _: &[u8]) -> Result<(), Busy> {
+        Err(Busy)
+    }
+
+    fn credit(&mut self, _: Member, _: usize) -> Result<(), Busy> {
+        Err(Busy)
+    }
+}
+
+impl Engine {
+    /// Lets `work` change a team's queue, and keeps the books. Says whether the team exists.
+    #[inline(always)]
+    fn with_queue(&mut self, id: TeamId, work: impl FnOnce(&mut Queue) -> Result<(), Busy>) -> bool {
+        let Some(queue) = self.queues.get_mut(&id) else { return false };
+        self.working -= usize::from(!queue.is_empty());
+        let outcome = work(queue);
+        self.working += usize::from(!queue.is_empty());
+        ANY_WORKING.store(self.working > 0, Relaxed);
+        if outcome.is_err() && !self.ready.contains(&id) {
+            self.ready.push(id);
+            ANY_READY.store(true, Relaxed);
+        }
+        if outcome.is_err() || self.working > 0 {
+            IDLE_POLLS.store(0, Relaxed);
+            HOOK.set_active(true);
+        }
+        true
+    }
+}
+
+/// Starts a task, and counts it in `operation` unless it finishes at once.
+pub fn start(task: Task, operation: &mut Operation) {
+    let call = task.call;
+    am::thread::current().check_free(call);
+    let exists = ENGINE.lock().with_queue(task.team.id, |queue| {
+        queue.push(task);
+        let outcome = queue.advance(&mut Requests);
+        queue.track_newest(|| operation.ticket(Kind::Put, None));
+        outcome
+    });
+    if !exists {
+        fatal!("{call}: the team has been destroyed");
+    }
+}
+
+fn on_data(token: &Token, message: Incoming) {
+    let [id, label] = message.words();
+    let label = Label { number: label as u32, signature: (label >> 32) as u32 };
+    let exists = ENGINE.lock().with_queue(id, |queue| {
+        if queue.deliver(token.source, label, message.payload) { queue.advance(&mut Closed) } else { Ok(()) }
+    });
+    if !exists {
+        fatal!("rank {} started a collective on a team that this rank has destroyed", token.source);
+    }
+}
+
+/// Credit may well come after its team has gone.
+fn on_credit(token: &Token, message: Incoming) {
+    let [id, amount] = message.words();
+    ENGINE.lock().with_queue(id, |queue| {
+        queue.credit(token.source, amount as usize);
+        queue.advance(&mut Closed)
+    });
+}
+
+fn advance() -> bool {
+    if ANY_READY.load(Relaxed) {
+        return send_for_ready_teams();
+    }
+    if !ANY_WORKING.load(Relaxed) {
+        let idle_polls = IDLE_POLLS.load(Relaxed);
+        IDLE_POLLS.store(idle_polls + 1, Relaxed);
+        if idle_polls >= LINGER {
+            let engine = ENGINE.lock();
+            HOOK.set_active(engine.working > 0 || !engine.ready.is_empty());
+        }
+    }
+    false
+}
+
+#[inline(never)]
+fn send_for_ready_teams() -> bool {
+    let Some(mut engine) = ENGINE.try_lock() else { return false };
+    let ready = engine.ready.len();
+    for _ in 0..ready {
+        // A team that is still blocked goes back on the end.
+        let id = engine.ready.remove(0);
+        engine.with_queue(id, |queue| queue.advance(&mut Requests));
+    }
+    ANY_READY.store(!engine.ready.is_empty(), Relaxed);
+    engine.ready.len() < ready
+}
+
+fn describe() -> Option<String> {
+    let waits: Vec<_> = ENGINE.lock().queues.values().filter_map(Queue::describe).collect();
+    (!waits.is_empty()).then(|| waits.join("; "))
+}

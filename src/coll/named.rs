@@ -1,0 +1,105 @@
+//! The split-phase barrier that compares a value between the ranks.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::data::Buffers;
+use super::operator::{Reduction, elementwise};
+use super::schedule::Pattern;
+use crate::am::{self, Awaited};
+use crate::error::fatal;
+use crate::event::{Handle, Operation};
+use crate::team::Team;
+use crate::topology::Call;
+
+/// What one rank calls a barrier, or what several agree that it is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    /// Agrees with anything.
+    Anonymous,
+    Value(i32),
+    Mismatch,
+}
+
+impl Name {
+    pub fn merge(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Anonymous, name) | (name, Self::Anonymous) => name,
+            _ if self == other => self,
+            _ => Self::Mismatch,
+        }
+    }
+
+    fn to_bits(self) -> u64 {
+        match self {
+            Self::Anonymous => 0,
+            Self::Value(value) => 1 << 32 | u64::from(value as u32),
+            Self::Mismatch => 2 << 32,
+        }
+    }
+
+    fn from_bits(bits: u64) -> Self {
+        match bits >> 32 {
+            0 => Self::Anonymous,
+            1 => Self::Value(bits as i32),
+            _ => Self::Mismatch,
+        }
+    }
+}
+
+/// Enters the team's barrier. It does not wait.
+pub fn notify(call: Call, team: &'static Team, name: Name) {
+    let mut pending = team.phase.pending.lock();
+    if pending.is_some() {
+        fatal!("{call}: this rank has notified a barrier already, and has not waited for it");
+    }
+    team.phase.value.store(name.to_bits(), Relaxed);
+    let merge =
+        elementwise!(u64, |left, right| Name::from_bits(left).merge(Name::from_bits(right)).to_bits());
+    let (value, len) = (team.phase.value.as_ptr().cast(), size_of::<u64>());
+    // SAFETY: the word lives as long as the team, and is left alone while a barrier is pending.
+    let buffers = unsafe { Buffers::new(value, value, len, Some(Reduction::simple(len, merge))) };
+    let mut operation = Operation::explicit();
+    super::start(call, team, Pattern::Barrier, 0, buffers, &mut operation);
+    *pending = Some(operation.into_handle());
+}
+
+fn pending(call: Call, team: &Team) -> Handle {
+    let handle = *team.phase.pending.lock();
+    handle.unwrap_or_else(|| fatal!("{call}: this rank has not notified a barrier"))
+}
+
+fn finish(team: &Team, name: Name) -> Name {
+    *team.phase.pending.lock() = None;
+    Name::from_bits(team.phase.value.load(Relaxed)).merge(name)
+}
+
+/// Waits until every rank has notified. Returns what their names and `name` agree on.
+pub fn wait(call: Call, team: &Team, name: Name) -> Name {
+    let handle = pending(call, team);
+    am::wait_until(Awaited::anyone(call), || handle.try_retire());
+    finish(team, name)
+}
+
+/// As [`wait`], but it polls at most once, and returns nothing if the barrier is not complete.
+pub fn try_wait(call: Call, team: &Team, name: Name) -> Option<Name> {
+    let handle = pending(call, team);
+    if !handle.is_done() {
+        am::client_poll(call);
+    }
+    handle.try_retire().then(|| finish(team, name))
+}
+
+/// What the ranks agreed on when they notified the last barrier.
+pub fn last_name(call: Call, team: &Team) -> Name {
+    if team.phase.pending.lock().is_some() {
+        fatal!("{call}: this rank has notified a barrier, and has not waited for it");
+    }
+    Name::from_bits(team.phase.value.load(Relaxed))
+}
+
+/// [`notify`], then [`wait`].
+pub fn barrier(call: Call, team: &'static Team, name: Name) -> Name {
+    notify(call, team, name);
+    wait(call, team, name)
+}

@@ -1,0 +1,118 @@
+//! Reduction operators: the client's, and the built-in ones in the same form.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul};
+
+/// Sets `right[i]` to `left[i] (+) right[i]` for `count` elements. The two do not overlap.
+pub type Combine =
+    unsafe extern "C" fn(left: *const c_void, right: *mut c_void, count: usize, data: *const c_void);
+
+/// An associative operator on elements of one size.
+#[derive(Clone, Copy)]
+pub struct Reduction {
+    /// In bytes, and not 0.
+    pub element: usize,
+    pub combine: Combine,
+    pub data: *const c_void,
+    pub commutative: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    I32,
+    U32,
+    I64,
+    U64,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    And,
+    Or,
+    Xor,
+    Add,
+    Multiply,
+    Min,
+    Max,
+}
+
+impl Number {
+    pub fn size(self) -> usize {
+        match self {
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+}
+
+/// The [`Combine`] that applies a function of two values of a type.
+macro_rules! elementwise {
+    ($type:ty, $apply:expr) => {{
+        unsafe extern "C" fn combine(
+            left: *const std::ffi::c_void,
+            right: *mut std::ffi::c_void,
+            count: usize,
+            _: *const std::ffi::c_void,
+        ) {
+            let (left, right) = (left.cast::<$type>(), right.cast::<$type>());
+            for index in 0..count {
+                let (left, right) = (left.wrapping_add(index), right.wrapping_add(index));
+                // SAFETY: a `Combine` is given `count` elements on each side.
+                unsafe { right.write_unaligned($apply(left.read_unaligned(), right.read_unaligned())) };
+            }
+        }
+        combine as $crate::coll::Combine
+    }};
+}
+pub(crate) use elementwise;
+
+macro_rules! on_integers {
+    ($type:ty, $operator:expr) => {
+        match $operator {
+            Operator::And => elementwise!($type, <$type>::bitand),
+            Operator::Or => elementwise!($type, <$type>::bitor),
+            Operator::Xor => elementwise!($type, <$type>::bitxor),
+            Operator::Add => elementwise!($type, <$type>::wrapping_add),
+            Operator::Multiply => elementwise!($type, <$type>::wrapping_mul),
+            Operator::Min => elementwise!($type, <$type>::min),
+            Operator::Max => elementwise!($type, <$type>::max),
+        }
+    };
+}
+
+macro_rules! on_floats {
+    ($type:ty, $operator:expr) => {
+        match $operator {
+            Operator::And | Operator::Or | Operator::Xor => return None,
+            Operator::Add => elementwise!($type, <$type>::add),
+            Operator::Multiply => elementwise!($type, <$type>::mul),
+            Operator::Min => elementwise!($type, <$type>::min),
+            Operator::Max => elementwise!($type, <$type>::max),
+        }
+    };
+}
+
+impl Reduction {
+    /// A commutative operator that needs no data.
+    #[inline]
+    pub const fn simple(element: usize, combine: Combine) -> Self {
+        Self { element, combine, data: std::ptr::null(), commutative: true }
+    }
+
+    /// Nothing for a bitwise operator on floating-point numbers.
+    #[inline]
+    pub fn built_in(number: Number, operator: Operator) -> Option<Self> {
+        let combine = match number {
+            Number::I32 => on_integers!(i32, operator),
+            Number::U32 => on_integers!(u32, operator),
+            Number::I64 => on_integers!(i64, operator),
+            Number::U64 => on_integers!(u64, operator),
+            Number::F32 => on_floats!(f32, operator),
+            Number::F64 => on_floats!(f64, operator),
+        };
+        Some(Self::simple(number.size(), combine))
+    }
+}

@@ -1,0 +1,147 @@
+//! One collective on one rank, and how its transfers are cut into messages.
+
+use std::ops::Range;
+
+use super::data::Buffers;
+use super::plan::Transfer;
+use super::schedule::{Pattern, Shape};
+use crate::error::fatal;
+use crate::team::Team;
+use crate::topology::Call;
+use crate::transport::{MAX_MEDIUM, Ticket};
+
+/// From this block size on, schedules save bytes rather than steps.
+const BULK: usize = 2048;
+
+pub struct Task {
+    pub call: Call,
+    pub team: &'static Team,
+    pub shape: Shape,
+    pub buffers: Buffers,
+    /// The bytes of a transfer that pass through a pipeline as one: a whole number of elements.
+    chunk: usize,
+    /// A digest of the arguments that all ranks must agree on. Every message carries it.
+    pub signature: u32,
+    pub done: Option<Ticket>,
+}
+
+/// What each [`Pattern`] is called. The pattern is the low bits of a signature.
+const NAMES: [&str; 8] =
+    ["barrier", "broadcast", "reduce", "reduce_all", "scatter", "gather", "gather_all", "exchange"];
+
+impl Pattern {
+    pub(super) fn name(self) -> &'static str {
+        NAMES[self as usize]
+    }
+}
+
+/// On one host, a small chunk lets the receiver start while the sender still copies. On the network
+/// each message costs a system call.
+#[inline(always)]
+fn chunk_size(team: &Team, block: usize, element: usize) -> usize {
+    let ideal =
+        if team.layout.group_count() > 1 { MAX_MEDIUM } else { (block / 8).clamp(4096, MAX_MEDIUM / 2) };
+    if element.is_power_of_two() && element <= ideal {
+        ideal & !(element - 1)
+    } else {
+        (ideal / element).max(1) * element
+    }
+}
+
+impl Task {
+    #[inline(always)]
+    pub fn new(call: Call, team: &'static Team, pattern: Pattern, root: u32, buffers: Buffers) -> Self {
+        let block = buffers.block;
+        let (element, commutative) = buffers.reduction.map_or((1, true), |it| (it.element, it.commutative));
+        // Two ranks cannot swap elements that are larger than the window between them.
+        let in_order = !commutative || element > MAX_MEDIUM;
+        let arguments =
+            block as u64 ^ u64::from(root) << 40 ^ (element as u64) << 24 ^ u64::from(in_order) << 63;
+        let digest = (arguments.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
+        Self {
+            call,
+            team,
+            shape: Shape { pattern, root, bulk: block >= BULK, in_order },
+            buffers,
+            chunk: chunk_size(team, block, element),
+            signature: digest & !(NAMES.len() as u32 - 1) | pattern as u32,
+            done: None,
+        }
+    }
+
+    /// Ends the job because `peer` sent a message with `signature` that is not for this collective.
+    #[cold]
+    pub fn refuse(&self, peer: u32, signature: u32) -> ! {
+        let (mine, theirs) = (self.shape.pattern.name(), NAMES[signature as usize % NAMES.len()]);
+        let difference = match self.shape.pattern {
+            _ if mine != theirs => format!("called {theirs} where this rank called {mine}"),
+            Pattern::Barrier => {
+                "entered the other kind of barrier (gasnet_barrier or gex_Coll_BarrierNB)".into()
+            }
+            _ => format!("called {mine} with another root, length or type than this rank"),
+        };
+        let peer = self.team.address_of(peer).job_rank;
+        fatal!(
+            "{}: rank {peer} {difference}: a team's members must make the same collective calls in order",
+            self.call
+        )
+    }
+}
+
+/// A place in a list of transfers. It visits the first chunk of each, then the second, and so on.
+#[derive(Default)]
+pub struct Cursor {
+    index: usize,
+    chunk_start: usize,
+    /// Not 0 only in an element that is too large for one message.
+    within: usize,
+    has_next_chunk: bool,
+}
+
+impl Cursor {
+    /// The next message: its transfer, and its bytes in that. An empty transfer is one message.
+    #[inline(always)]
+    pub fn next<'a>(&self, transfers: &'a [Transfer], task: &Task) -> Option<(&'a Transfer, Range<usize>)> {
+        let transfer = transfers.get(self.index)?;
+        let start = self.chunk_start + self.within;
+        let chunk_end = task.buffers.len_of(transfer.span).min(self.chunk_start + task.chunk);
+        Some((transfer, start..chunk_end.min(start + MAX_MEDIUM)))
+    }
+
+    /// Moves past the next message, which ends at `end`.
+    #[inline(always)]
+    pub fn pass(&mut self, transfers: &[Transfer], task: &Task, end: usize) {
+        let len_at = |index: usize| task.buffers.len_of(transfers[index].span);
+        if end < len_at(self.index) {
+            if end < self.chunk_start + task.chunk {
+                self.within = end - self.chunk_start;
+                return;
+            }
+            self.has_next_chunk = true;
+        }
+        self.within = 0;
+        loop {
+            self.index += 1;
+            if self.index == transfers.len() {
+                if !std::mem::take(&mut self.has_next_chunk) {
+                    return;
+                }
+                (self.index, self.chunk_start) = (0, self.chunk_start + task.chunk);
+            }
+            if self.chunk_start == 0 || len_at(self.index) > self.chunk_start {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self, transfers: &[Transfer]) -> bool {
+        self.index == transfers.len()
+    }
+
+    /// Whether this cursor has finished the chunk that `other` is in.
+    #[inline(always)]
+    pub fn is_ahead_of(&self, transfers: &[Transfer], other: &Self) -> bool {
+        self.is_done(transfers) || self.chunk_start > other.chunk_start
+    }
+}
