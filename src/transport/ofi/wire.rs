@@ -1,0 +1,148 @@
+//! The bytes of a message on the network. All ranks of a job have the same byte order.
+//!
+//! A frame is a [`Header`], the destination if it is a Long, the arguments padded to 8 bytes, and
+//! the payload.
+
+use crate::transport::{
+    Category, Class, Envelope, HANDLER_LIMIT, Incoming, MAX_ARGS, MAX_LONG, MAX_MEDIUM, Outgoing,
+};
+
+pub const HEADER_SIZE: usize = 24;
+pub const LARGEST_FRAME: usize = HEADER_SIZE + 8 + 4 * MAX_ARGS + MAX_MEDIUM;
+
+/// The transport's own messages, which are a header alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// Only returns credits.
+    Credit = 8,
+    /// Asks for an answer, to show that the peer is alive.
+    Probe = 9,
+    Answer = 10,
+}
+
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Message(&'a Outgoing<'a>),
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Message { envelope: Envelope, arg_count: usize },
+    Signal(Signal),
+}
+
+/// What a frame that has passed every check says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub source: u32,
+    /// Credits that the source hands back.
+    pub credits: u16,
+    pub kind: Kind,
+}
+
+/// Who may speak: the ranks of one job.
+#[derive(Clone, Copy)]
+pub struct Codec {
+    pub secret: u64,
+    pub rank: u32,
+    pub size: u32,
+}
+
+/// Where the arguments and the payload begin, and where the frame ends.
+fn layout(envelope: &Envelope, arg_count: usize) -> (usize, usize, usize) {
+    let args = HEADER_SIZE + if envelope.category.is_long() { 8 } else { 0 };
+    let payload = args + (4 * arg_count).next_multiple_of(8);
+    (args, payload, payload + if envelope.category == Category::PlacedLong { 0 } else { envelope.len })
+}
+
+fn field<const N: usize>(frame: &[u8], offset: usize) -> Option<[u8; N]> {
+    frame.get(offset..)?.first_chunk().copied()
+}
+
+impl Content<'_> {
+    pub fn frame_len(self) -> usize {
+        match self {
+            Self::Message(message) => layout(&message.envelope, message.args.len()).2,
+            Self::Signal(_) => HEADER_SIZE,
+        }
+    }
+}
+
+impl Codec {
+    /// Fills `frame`, which is [`Content::frame_len`] bytes long.
+    pub fn encode(&self, content: Content, credits: u16, frame: &mut [u8]) {
+        frame[..8].copy_from_slice(&self.secret.to_ne_bytes());
+        frame[8..12].copy_from_slice(&self.rank.to_ne_bytes());
+        frame[12..14].copy_from_slice(&credits.to_ne_bytes());
+        frame[14..HEADER_SIZE].fill(0);
+        let Outgoing { envelope, args, payload } = match content {
+            Content::Signal(signal) => return frame[14] = signal as u8,
+            Content::Message(message) => message,
+        };
+        frame[14] = (envelope.class as u8) << 2 | envelope.category as u8;
+        frame[15] = args.len() as u8;
+        frame[16..20].copy_from_slice(&(envelope.len as u32).to_ne_bytes());
+        frame[20..24].copy_from_slice(&u32::from(envelope.handler).to_ne_bytes());
+        let (args_at, payload_at, _) = layout(envelope, args.len());
+        if envelope.category.is_long() {
+            frame[HEADER_SIZE..args_at].copy_from_slice(&(envelope.dest as u64).to_ne_bytes());
+        }
+        let (words, padding) = frame[args_at..payload_at].split_at_mut(size_of_val(*args));
+        words.copy_from_slice(bytemuck::cast_slice(args));
+        padding.fill(0);
+        frame[payload_at..].copy_from_slice(payload);
+    }
+
+    /// Accepts only what [`Self::encode`] could have made in this job.
+    pub fn decode(&self, frame: &[u8]) -> Option<Header> {
+        let secret = u64::from_ne_bytes(field(frame, 0)?);
+        let source = u32::from_ne_bytes(field(frame, 8)?);
+        let credits = u16::from_ne_bytes(field(frame, 12)?);
+        let [code, arg_count] = field(frame, 14)?;
+        let len = u32::from_ne_bytes(field(frame, 16)?) as usize;
+        let handler = u32::from_ne_bytes(field(frame, 20)?);
+        if secret != self.secret || source >= self.size {
+            return None;
+        }
+        if code >= Signal::Credit as u8 {
+            let signal = [Signal::Credit, Signal::Probe, Signal::Answer].into_iter().find(|&s| s as u8 == code)?;
+            let is_bare = frame.len() == HEADER_SIZE && (arg_count, len, handler) == (0, 0, 0);
+            return is_bare.then_some(Header { source, credits, kind: Kind::Signal(signal) });
+        }
+
+        let (category, arg_count) = (Category::from_bits(code), usize::from(arg_count));
+        let longest = match category {
+            Category::Short => 0,
+            Category::Medium | Category::Long => MAX_MEDIUM,
+            Category::PlacedLong => MAX_LONG,
+        };
+        let envelope = Envelope {
+            class: if code >> 2 == 0 { Class::Request } else { Class::Reply },
+            category,
+            handler: handler as u16,
+            len,
+            dest: if category.is_long() { u64::from_ne_bytes(field(frame, HEADER_SIZE)?) as usize } else { 0 },
+        };
+        let is_sound = len <= longest
+            && arg_count <= MAX_ARGS
+            && (handler as usize) < HANDLER_LIMIT
+            && layout(&envelope, arg_count).2 == frame.len();
+        is_sound.then_some(Header { source, credits, kind: Kind::Message { envelope, arg_count } })
+    }
+}
+
+impl Header {
+    /// The message in the frame that this header was decoded from, which is aligned to 8 bytes.
+    pub fn message<'a>(&self, frame: &'a mut [u8]) -> Option<Incoming<'a>> {
+        let Kind::Message { envelope, arg_count } = self.kind else { return None };
+        let (args_at, payload_at, _) = layout(&envelope, arg_count);
+        let (head, payload) = frame.split_at_mut(payload_at);
+        let args = bytemuck::cast_slice(&head[args_at..][..4 * arg_count]);
+        Some(Incoming { source: self.source, envelope, args, payload })
+    }
+
+    pub fn is_request(&self) -> bool {
+        matches!(self.kind, Kind::Message { envelope: Envelope { class: Class::Request, .. }, .. })
+    }
+}
