@@ -1,7 +1,7 @@
 //! Puts and gets that the network carries out itself.
 #![allow(unsafe_code)]
 
-use super::{SourceUse, Transfer, fallback};
+use super::{SourceUse, Transfer};
 use crate::am::{self, Awaited, Patience};
 use crate::event::{Kind, Operation};
 use crate::transport::ofi::{Network, RemoteKey};
@@ -44,8 +44,13 @@ pub unsafe fn put(
     let write =
         |ticket| network.try_write(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket);
     match source {
-        // SAFETY: the caller vouches for the source.
-        SourceUse::Now if transfer.len <= MAX_MEDIUM => unsafe { fallback::put(transfer, operation) },
+        SourceUse::Now if transfer.len <= MAX_MEDIUM => {
+            // SAFETY: the caller vouches for the source.
+            let bytes = unsafe { std::slice::from_raw_parts(transfer.local, transfer.len) };
+            start(transfer, Kind::Put, operation, |ticket| {
+                network.try_write_copy(transfer.target.rank, key, offset, bytes, ticket)
+            })
+        }
         SourceUse::Now => super::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
         _ => start(transfer, source.kind(), operation, write),
     }

@@ -49,7 +49,8 @@ pub struct Contexts<T> {
 
 impl<T> Contexts<T> {
     pub fn new(count: usize) -> Result<Self, String> {
-        let scratch = Mapping::private(count * CONTEXT_SIZE).map_err(|error| format!("no memory: {error}"))?;
+        let scratch =
+            Mapping::private(count * CONTEXT_SIZE).map_err(|error| format!("no memory: {error}"))?;
         Ok(Self { scratch, operations: (0..count).map(|_| None).collect(), vacant: (0..count).collect() })
     }
 

@@ -14,7 +14,12 @@ pub struct Delay<T> {
 impl<T> Delay<T> {
     /// Nothing, if there is to be no delay.
     pub fn new(longest: Duration) -> Option<Self> {
-        (!longest.is_zero()).then(|| Self { longest, random: RandomState::new(), count: 0, held: BTreeMap::new() })
+        (!longest.is_zero()).then(|| Self {
+            longest,
+            random: RandomState::new(),
+            count: 0,
+            held: BTreeMap::new(),
+        })
     }
 
     pub fn hold(&mut self, item: T) {

@@ -164,7 +164,10 @@ impl Endpoint {
             self.objects.push(self.av.cast());
             if (domain.cq_open)(self.domain, &mut queue(FI_WAIT_UNSPEC), &mut self.cq, none) != 0 {
                 self.can_sleep = false;
-                check("fi_cq_open", (domain.cq_open)(self.domain, &mut queue(FI_WAIT_NONE), &mut self.cq, none))?;
+                check(
+                    "fi_cq_open",
+                    (domain.cq_open)(self.domain, &mut queue(FI_WAIT_NONE), &mut self.cq, none),
+                )?;
             }
             self.objects.push(self.cq.cast());
             // Calls without flags of their own are injected sends, which must not wait for delivery.
@@ -188,7 +191,8 @@ impl Endpoint {
         let mut name = vec![0u8; 256];
         let mut len = name.len();
         // SAFETY: the endpoint is open, and the call writes `len` bytes at most.
-        let status = unsafe { ((*(*self.ep).cm).getname)(self.ep.cast(), name.as_mut_ptr().cast(), &mut len) };
+        let status =
+            unsafe { ((*(*self.ep).cm).getname)(self.ep.cast(), name.as_mut_ptr().cast(), &mut len) };
         check("fi_getname", status)?;
         name.truncate(len);
         Ok(name)
@@ -217,7 +221,8 @@ impl Endpoint {
         // SAFETY: the domain is open, and the region is used only once it exists.
         unsafe {
             let register = (*(*self.domain).mr).reg;
-            let status = register(self.domain.cast(), address as _, len, access, 0, wanted_key, 0, &mut mr, none);
+            let status =
+                register(self.domain.cast(), address as _, len, access, 0, wanted_key, 0, &mut mr, none);
             check("fi_mr_reg", status)?;
             let operations = &*(*mr).fid.ops;
             let mut status = 0;
@@ -261,7 +266,14 @@ impl Endpoint {
         let Local { address, len, descriptor } = buffer;
         // SAFETY: the endpoint is open, and the caller vouches for the memory.
         let status = unsafe {
-            ((*(*self.ep).msg).recv)(self.ep, address as _, len, descriptor as _, FI_ADDR_UNSPEC, context as _)
+            ((*(*self.ep).msg).recv)(
+                self.ep,
+                address as _,
+                len,
+                descriptor as _,
+                FI_ADDR_UNSPEC,
+                context as _,
+            )
         };
         Errno::check(status).map(drop)
     }
@@ -272,10 +284,17 @@ impl Endpoint {
     /// As for [`Self::receive`].
     pub unsafe fn send(&mut self, peer: u64, frame: Local, context: usize) -> Result<(), Errno> {
         let (vector, mut descriptor) = frame.parts();
-        let message =
-            Msg { msg_iov: &vector, desc: &mut descriptor, iov_count: 1, addr: peer, context: context as _, data: 0 };
+        let message = Msg {
+            msg_iov: &vector,
+            desc: &mut descriptor,
+            iov_count: 1,
+            addr: peer,
+            context: context as _,
+            data: 0,
+        };
         // SAFETY: the endpoint is open, and the caller vouches for the memory.
-        let status = unsafe { ((*(*self.ep).msg).sendmsg)(self.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE) };
+        let status =
+            unsafe { ((*(*self.ep).msg).sendmsg)(self.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE) };
         Errno::check(status).map(drop)
     }
 
@@ -307,7 +326,9 @@ impl Endpoint {
         let status = unsafe {
             let rma = &*(*self.ep).rma;
             match direction {
-                Direction::Write => (rma.writemsg)(self.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE | inject),
+                Direction::Write => {
+                    (rma.writemsg)(self.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE | inject)
+                }
                 Direction::Read => (rma.readmsg)(self.ep, &message, FI_COMPLETION),
             }
         };

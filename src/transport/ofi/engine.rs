@@ -56,7 +56,8 @@ impl Engine {
         let completions = 4 * (RECEIVE_BUFFERS + MOST_TRANSMITS);
         let mut endpoint = Endpoint::open(offer, codec.size as usize, completions, *OFI_STRICT.get())?;
         let limits = endpoint.limits;
-        let (receives, transmits) = (limits.receives.min(RECEIVE_BUFFERS), limits.transmits.min(MOST_TRANSMITS));
+        let (receives, transmits) =
+            (limits.receives.min(RECEIVE_BUFFERS), limits.transmits.min(MOST_TRANSMITS));
         let mut free_buffers = buffers::allocate(&mut endpoint, receives + transmits.min(TRANSMIT_BUFFERS))?;
         let mut inbox = Inbox::new(free_buffers.drain(..receives).collect(), *OFI_DELAY.get())?;
         inbox.replenish(&mut endpoint).map_err(|errno| format!("fi_recv: {errno}"))?;
@@ -131,7 +132,10 @@ impl Engine {
 
     fn signal(&mut self, to: u32, signal: Signal) {
         let is_stale = signal == Signal::Credit && !self.accounts[to as usize].must_repay(self.window);
-        if !is_stale && self.send(to, Content::Signal(signal)).is_err() && !self.unsent.contains(&(to, signal)) {
+        if !is_stale
+            && self.send(to, Content::Signal(signal)).is_err()
+            && !self.unsent.contains(&(to, signal))
+        {
             self.unsent.push_back((to, signal));
         }
     }
@@ -188,7 +192,9 @@ impl Engine {
     fn receive(&mut self, mut buffer: Buffer, len: usize) {
         let Some(header) = self.codec.decode(buffer.bytes(len)) else {
             if !mem::replace(&mut self.has_reported_stranger, true) {
-                error::report(format_args!("ignoring network messages that are malformed or not from this job"));
+                error::report(format_args!(
+                    "ignoring network messages that are malformed or not from this job"
+                ));
             }
             return self.inbox.reuse(buffer);
         };

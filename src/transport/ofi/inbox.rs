@@ -37,7 +37,8 @@ impl Arrival {
     /// Moves the frame to the heap, and its receive buffer to `idle`.
     fn copy_out(&mut self, idle: &mut Vec<Buffer>) {
         let Storage::Receive(buffer) = &mut self.storage else { return };
-        let copy = Storage::Copy(bytemuck::cast_slice(buffer.bytes(self.frame_len.next_multiple_of(8))).into());
+        let copy =
+            Storage::Copy(bytemuck::cast_slice(buffer.bytes(self.frame_len.next_multiple_of(8))).into());
         if let Storage::Receive(buffer) = std::mem::replace(&mut self.storage, copy) {
             idle.push(buffer);
         }
@@ -138,12 +139,15 @@ impl Inbox {
         }
         for queue in [&mut self.requests, &mut self.replies] {
             // Earlier calls have dealt with all but the newest.
-            let newest = queue.iter_mut().rev().take_while(|arrival| matches!(arrival.storage, Storage::Receive(_)));
+            let newest =
+                queue.iter_mut().rev().take_while(|arrival| matches!(arrival.storage, Storage::Receive(_)));
             newest.for_each(|arrival| arrival.copy_out(&mut self.idle));
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.requests.is_empty() && self.replies.is_empty() && self.delay.as_ref().is_none_or(|held| held.len() == 0)
+        self.requests.is_empty()
+            && self.replies.is_empty()
+            && self.delay.as_ref().is_none_or(|held| held.len() == 0)
     }
 }

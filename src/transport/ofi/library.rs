@@ -13,7 +13,8 @@ const FILE_NAME: &str = "libfabric.so.1";
 
 pub struct Library {
     version: unsafe extern "C" fn() -> u32,
-    getinfo: unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const Info, *mut *mut Info) -> c_int,
+    getinfo:
+        unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const Info, *mut *mut Info) -> c_int,
     dupinfo: unsafe extern "C" fn(*const Info) -> *mut Info,
     freeinfo: unsafe extern "C" fn(*mut Info),
     strerror: unsafe extern "C" fn(c_int) -> *const c_char,
@@ -81,7 +82,9 @@ impl fmt::Display for Errno {
 /// `string` is null or a C string.
 unsafe fn text(string: *const c_char) -> String {
     // SAFETY: the caller vouches for a string that is not null.
-    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into()).unwrap_or_default()
+    (!string.is_null())
+        .then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into())
+        .unwrap_or_default()
 }
 
 /// One provider on one device.

@@ -74,11 +74,16 @@ impl Liveness {
             peer.is_watched = peer.is_unproven || peer.is_probed;
             peer.silent_ticks = peer.silent_ticks.saturating_add(1);
             match peer.failure {
-                Some(errno) if peer.silent_ticks > patience.with_failure => lost = Some((rank, Loss::Failed(errno))),
+                Some(errno) if peer.silent_ticks > patience.with_failure => {
+                    lost = Some((rank, Loss::Failed(errno)))
+                }
                 None if peer.is_probed && peer.silent_ticks > patience.with_silence => {
                     lost = lost.or(Some((rank, Loss::Silent)));
                 }
-                None if peer.is_unproven && !peer.is_probed && peer.silent_ticks > patience.with_silence / 4 => {
+                None if peer.is_unproven
+                    && !peer.is_probed
+                    && peer.silent_ticks > patience.with_silence / 4 =>
+                {
                     (peer.is_unproven, peer.is_probed) = (false, true);
                     probe(rank);
                 }
@@ -97,7 +102,10 @@ mod tests {
     const PATIENCE: Patience = Patience { with_silence: 20, with_failure: 3 };
 
     /// The tick at which a peer is lost, and the probes until then.
-    fn run(liveness: &mut Liveness, mut between: impl FnMut(&mut Liveness)) -> (Option<(u32, u32, Loss)>, u32) {
+    fn run(
+        liveness: &mut Liveness,
+        mut between: impl FnMut(&mut Liveness),
+    ) -> (Option<(u32, u32, Loss)>, u32) {
         let mut probes = 0;
         let lost = (1..100).find_map(|tick| {
             between(liveness);

@@ -174,7 +174,9 @@ impl Network {
         done: Ticket,
     ) -> Result<(), Ticket> {
         // SAFETY: the caller keeps the source until the ticket completes.
-        self.start(unsafe { Transfer::new(Direction::Write, to, at(key, offset), source as usize, len, done) })
+        self.start(unsafe {
+            Transfer::new(Direction::Write, to, at(key, offset), source as usize, len, done)
+        })
     }
 
     /// As [`Self::try_write`], for a Medium's worth of bytes at most, which are copied before it returns.

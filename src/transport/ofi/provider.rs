@@ -106,7 +106,8 @@ pub fn survey(spans_hosts: bool) -> Result<Survey, String> {
     }
     if usable.is_empty() && !wishes.providers.is_empty() {
         let (version, wanted) = (library.version(), wishes.providers);
-        refusals.push(format!("libfabric {version} has nothing else here that FI_PROVIDER='{wanted}' allows"));
+        refusals
+            .push(format!("libfabric {version} has nothing else here that FI_PROVIDER='{wanted}' allows"));
     } else if named.is_empty() {
         refusals.push(format!("libfabric {} finds no network on this host", library.version()));
     }

@@ -58,7 +58,8 @@ fn agree_on_terms() -> (Codec, Window, u64) {
 /// Succeeds on every rank or on none.
 fn try_provider(offer: &Offer, codec: Codec, window: Window) -> Result<Engine, String> {
     let mut engine = process::keeping_signal_handlers(|| Engine::open(offer, codec, window));
-    let names = gather(engine.as_mut().map_err(|reason| reason.clone()).and_then(|engine| engine.endpoint.name()))?;
+    let names =
+        gather(engine.as_mut().map_err(|reason| reason.clone()).and_then(|engine| engine.endpoint.name()))?;
     let mut engine = engine?;
     let addresses: Result<Vec<_>, _> = names.iter().map(|name| engine.endpoint.insert(name)).collect();
     gather(addresses.as_ref().map(|_| Vec::new()).map_err(String::clone))?;

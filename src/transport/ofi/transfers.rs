@@ -34,7 +34,14 @@ pub struct Transfer {
 impl Transfer {
     /// # Safety
     /// The `len` bytes at `local` are valid for the transfer until `done` completes.
-    pub unsafe fn new(direction: Direction, rank: u32, remote: RemoteKey, local: usize, len: usize, done: Ticket) -> Self {
+    pub unsafe fn new(
+        direction: Direction,
+        rank: u32,
+        remote: RemoteKey,
+        local: usize,
+        len: usize,
+        done: Ticket,
+    ) -> Self {
         Self { direction, rank, remote, local, len, is_fleeting: false, copy: None, done }
     }
 
@@ -121,7 +128,8 @@ impl Engine {
         if let Some(delay) = &mut self.transfers.delay {
             if transfer.is_fleeting {
                 // SAFETY: the bytes are good during this call.
-                let copy: Box<[u8]> = unsafe { &*ptr::slice_from_raw_parts(transfer.local as _, transfer.len) }.into();
+                let copy: Box<[u8]> =
+                    unsafe { &*ptr::slice_from_raw_parts(transfer.local as _, transfer.len) }.into();
                 transfer.local = transfer.copy.insert(copy).as_ptr() as usize;
             }
             delay.hold(transfer);
@@ -176,13 +184,16 @@ impl Engine {
             local = self.free_buffers.last().ok_or(Busy)?.local(len.min(MAX_MEDIUM));
             if is_write {
                 // SAFETY: the transfer's bytes are valid, and the buffer is ours and long enough.
-                unsafe { ptr::copy_nonoverlapping(transfer.local as *const u8, local.address as _, local.len) };
+                unsafe {
+                    ptr::copy_nonoverlapping(transfer.local as *const u8, local.address as _, local.len)
+                };
             }
         }
         let peer = self.addresses[transfer.rank as usize];
         // SAFETY: the memory is injected, or is a buffer that goes into the table, or is valid until
         // the piece's ticket completes. The table keeps the context until then.
-        let outcome = unsafe { self.endpoint.transfer(transfer.direction, peer, transfer.remote, local, context) };
+        let outcome =
+            unsafe { self.endpoint.transfer(transfer.direction, peer, transfer.remote, local, context) };
         self.judge(transfer.rank, outcome)?;
 
         let copy_to = (is_bounced && !is_write).then_some(transfer.local);

@@ -38,7 +38,8 @@ extern "C" fn stop(_status: c_int, _: *mut c_void) {
 }
 
 fn run(timeout: Duration) {
-    let tick = if timeout.is_zero() { LONGEST_TICK } else { (timeout / 20).clamp(SHORTEST_TICK, LONGEST_TICK) };
+    let tick =
+        if timeout.is_zero() { LONGEST_TICK } else { (timeout / 20).clamp(SHORTEST_TICK, LONGEST_TICK) };
     let ticks = |time: Duration| time.div_duration_f64(tick) as u32;
     let with_silence = if timeout.is_zero() { u32::MAX } else { ticks(timeout) };
     let patience = Patience { with_silence, with_failure: ticks(FAILURE_GRACE).min(with_silence) };
@@ -81,7 +82,9 @@ fn stand_in(network: &Network, deadline: Instant) {
 fn report(network: &Network, rank: u32, loss: Loss, timeout: Duration) -> ! {
     let route = format!("{} on {}", network.provider, network.device);
     match loss {
-        Loss::Failed(errno) if rank == bootstrap::rank() => fatal!("the network ({route}) has failed: {errno}"),
+        Loss::Failed(errno) if rank == bootstrap::rank() => {
+            fatal!("the network ({route}) has failed: {errno}")
+        }
         Loss::Failed(errno) => fatal!("lost rank {rank}: the network ({route}) reports: {errno}"),
         Loss::Silent => fatal!(
             "lost rank {rank}: no answer over the network ({route}) for {timeout:?} (GASNET_PEER_TIMEOUT); \

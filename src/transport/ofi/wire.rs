@@ -106,7 +106,8 @@ impl Codec {
             return None;
         }
         if code >= Signal::Credit as u8 {
-            let signal = [Signal::Credit, Signal::Probe, Signal::Answer].into_iter().find(|&s| s as u8 == code)?;
+            let signal =
+                [Signal::Credit, Signal::Probe, Signal::Answer].into_iter().find(|&s| s as u8 == code)?;
             let is_bare = frame.len() == HEADER_SIZE && (arg_count, len, handler) == (0, 0, 0);
             return is_bare.then_some(Header { source, credits, kind: Kind::Signal(signal) });
         }
@@ -122,7 +123,11 @@ impl Codec {
             category,
             handler: handler as u16,
             len,
-            dest: if category.is_long() { u64::from_ne_bytes(field(frame, HEADER_SIZE)?) as usize } else { 0 },
+            dest: if category.is_long() {
+                u64::from_ne_bytes(field(frame, HEADER_SIZE)?) as usize
+            } else {
+                0
+            },
         };
         let is_sound = len <= longest
             && arg_count <= MAX_ARGS
