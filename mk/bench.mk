@@ -52,7 +52,7 @@ $(BENCH)/upc: bench/upc/main.upc $(BENCH)/harness.o FORCE
 	'$(STAGE)/bin/upcc' $(BENCH_CFLAGS) $< $(BENCH)/harness.o -o $@
 
 $(BENCH)/tagged: bench/tagged/main.c $(BENCH)/harness.o FORCE
-	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),gasnet-smp-seq)
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),mpinu)
 
 $(BENCH)/tagged-mpi: bench/tagged/main.c $(BENCH)/harness.o
 	mpicc $(BENCH_CFLAGS) $^ -o $@

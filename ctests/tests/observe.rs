@@ -1,0 +1,123 @@
+//! Seeing what a job does, with no rebuild.
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use ctests::{Build, Program, Route, scratch};
+use serde_json::Value;
+
+static PROGRAM: LazyLock<Program> = LazyLock::new(|| Build::new("tools/observed.c").compile());
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
+}
+
+/// The count, bytes, waits and seconds of one operation on one rank.
+#[track_caller]
+fn figures(statistics: &str, rank: &str, operation: &str) -> Vec<f64> {
+    let rows = statistics.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let rows: Vec<_> = rows.filter(|row| row.len() == 6 && row[0] == rank && row[5] == operation).collect();
+    assert_eq!(rows.len(), 1, "{operation} on rank {rank}:\n{statistics}");
+    rows[0][1..5].iter().map(|figure| figure.parse().unwrap()).collect()
+}
+
+#[test]
+fn statistics_count_operations_bytes_and_waiting() {
+    let file = scratch("statistics").join("all");
+    for route in Route::transports() {
+        PROGRAM.on(2).route(route).env("GASNET_STATSFILE", &file).passes();
+        let statistics = read(&file);
+        assert_eq!(figures(&statistics, "0", "put")[..2], [7.0, 7000.0]);
+        assert_eq!(figures(&statistics, "0", "get")[..2], [3.0, 300.0]);
+        assert_eq!(figures(&statistics, "1", "am_handler")[..2], [5.0, 50.0]);
+        let blocked = figures(&statistics, "1", "GASNET_BLOCKUNTIL");
+        assert!(blocked[2] == 1.0 && blocked[3] > 0.05, "{statistics}");
+        assert_eq!(statistics.matches("# rank 0: residual 0.5\n").count(), 1, "{statistics}");
+    }
+}
+
+#[test]
+fn a_trace_follows_masks_rank_lists_and_source_lines() {
+    let folder = scratch("trace");
+    let job = PROGRAM.on(2).env("GASNET_TRACEFILE", folder.join("rank-%")).env("GASNET_TRACENODES", "0");
+    job.env("GASNET_TRACEMASK", "^a").passes();
+    let trace = read(folder.join("rank-0"));
+    for (record, count) in [
+        ("(P) put peer=1 bytes=1000 source=\"solver.f90:12\"\n", 7),
+        ("(G) get peer=1 bytes=100 source=\"solver.f90:13\"\n", 3),
+        ("(H) step 5 of", 1),
+        ("(U) forced", 1),
+        ("masked out", 0),
+        ("(A)", 0),
+    ] {
+        assert_eq!(trace.matches(record).count(), count, "{record}\n{trace}");
+    }
+    assert!(!folder.join("rank-1").exists());
+}
+
+#[test]
+fn a_timeline_is_trace_event_json() {
+    let folder = scratch("timeline");
+    PROGRAM.on(2).env("GASNET_TRACEFILE", folder.join("job.json")).passes();
+    let events: Vec<Value> = serde_json::from_str(&(read(folder.join("job.json")) + "]")).unwrap();
+    let named = |name: &str| events.iter().filter(|event| event["name"] == name).collect::<Vec<_>>();
+    let process =
+        |rank| &named("process_name").into_iter().find(|event| event["args"]["name"] == rank).unwrap()["pid"];
+
+    let (puts, waits) = (named("put"), named("GASNET_BLOCKUNTIL"));
+    assert!(
+        puts.len() == 7
+            && puts.iter().all(|put| put["pid"] == *process("rank 0") && put["args"]["bytes"] == 1000)
+    );
+    assert!(waits.len() == 1 && waits[0]["ph"] == "X" && waits[0]["pid"] == *process("rank 1"), "{waits:?}");
+    assert!(waits[0]["dur"].as_f64() > Some(50e3));
+    assert_eq!(named("step 5 of \"solve\"\t\\").len(), 1);
+
+    PROGRAM.on(2).env("GASNET_TRACEFILE", folder.join("%.json")).passes();
+    serde_json::from_str::<Vec<Value>>(&read(folder.join("1.json"))).unwrap();
+}
+
+#[test]
+fn records_survive_a_bad_ending() {
+    for ending in ["exit", "crash", "misuse"] {
+        let folder = scratch("endings");
+        let job = PROGRAM.on(2).args([ending]).env("GASNET_STATSFILE", folder.join("statistics"));
+        job.env("GASNET_TRACEFILE", folder.join("trace")).fails_with(&[]);
+        let statistics = read(folder.join("statistics"));
+        assert_eq!(figures(&statistics, "0", "put")[0], 7.0);
+        assert_eq!(figures(&statistics, "1", "am_handler")[0], 5.0);
+        assert_eq!(read(folder.join("trace")).matches("(P) put peer=1").count(), 7);
+    }
+}
+
+#[test]
+fn bad_settings_are_refused_at_start_up() {
+    let nowhere = scratch("refused").join("missing/trace");
+    PROGRAM.on(2).env("GASNET_TRACEFILE", nowhere).fails_with(&[
+        "GASNET_TRACEFILE",
+        "missing/trace",
+        "No such file",
+    ]);
+    PROGRAM.on(2).env("GASNET_STATSNODES", "first").fails_with(&["GASNET_STATSNODES='first'"]);
+}
+
+#[test]
+fn backtraces_come_on_errors_and_on_request() {
+    let failing = |ending| PROGRAM.on(2).args([ending]).env("GASNET_BACKTRACE", "yes");
+    failing("misuse").fails_with(&["rank 99", "[0] Backtrace:", "put_to_nobody"]);
+    failing("crash").fails_with(&["[0] Backtrace:", "observed.c:", "SIGSEGV"]);
+    let excluded = failing("misuse").env("GASNET_BACKTRACE_NODES", "1").fails_with(&["rank 99"]);
+    assert!(!excluded.stderr.contains("[0] Backtrace:"), "{excluded}");
+    let asked = PROGRAM.on(2).args(["signal"]).env("GASNET_BACKTRACE_SIGNAL", "usr2").passes();
+    assert!(asked.stderr.contains("[0] Backtrace:"), "{asked}");
+}
+
+#[test]
+fn verbose_settings_are_printed_once_for_the_job() {
+    let outcome = PROGRAM.on(2).env("GASNET_VERBOSEENV", "1").env("GASNET_MAX_SEGSIZE", "1GB").passes();
+    for line in ["GASNET_MAX_SEGSIZE = 1GB\n", "GASNET_CHECKS = no ", "SOLVER_STEPS = 5 "] {
+        assert_eq!(outcome.stderr.matches(&format!("ENV parameter: {line}")).count(), 1, "{line}: {outcome}");
+    }
+    assert_eq!(PROGRAM.on(2).passes().stderr, "");
+}
