@@ -20,7 +20,6 @@ struct Trace {
     output: Output,
     is_timeline: bool,
     rank: u32,
-    started: u64,
     mask: Categories,
     includes_local: bool,
     closed: bool,
@@ -70,8 +69,7 @@ pub(super) fn open(rank: u32, size: u32) -> bool {
         output.flush();
     }
     let (mask, includes_local, _) = (*TRACEMASK.get(), *TRACELOCAL.get(), TRACEFLUSH.get());
-    let trace =
-        Trace { output, is_timeline, rank, started: monotonic_ns(), mask, includes_local, closed: false };
+    let trace = Trace { output, is_timeline, rank, mask, includes_local, closed: false };
     TRACE.set(Mutex::new(trace)).is_ok()
 }
 
@@ -175,7 +173,7 @@ impl Trace {
 
     fn as_line(&self, record: &Record, thread: u32, details: &[(&str, String)]) -> String {
         let seconds = |nanoseconds| nanoseconds as f64 / 1e9;
-        let at = seconds(record.at.saturating_sub(self.started));
+        let at = seconds(record.at);
         let mut line = format!("{} {thread} {at:.9} ({}) {}", self.rank, record.category, record.name);
         line.extend(record.wait.map(|(_, waited)| format!(" waited={:.9}", seconds(waited))));
         line.extend(details.iter().map(|(key, value)| format!(" {key}={value}")));
