@@ -30,7 +30,6 @@ constants! {
     FI_INJECT: u64 = 1 << 25;
     FI_INJECT_COMPLETE: u64 = 1 << 26;
     FI_DELIVERY_COMPLETE: u64 = 1 << 28;
-    FI_REMOTE_COMM: u64 = 1 << 52;
     FI_CONTEXT: u64 = 1 << 59;
     FI_CONTEXT2: u64 = 1 << 52;
     FI_ADDR_UNSPEC: u64 = u64::MAX;
@@ -80,10 +79,7 @@ structures! {
         caps: u64,
         mode: u64,
         addr_format: u32,
-        src_addrlen: usize,
-        _dest_addrlen: usize,
-        src_addr: *mut c_void,
-        _dest_addr_and_handle: [usize; 2],
+        _addresses_and_handle: [usize; 5],
         tx_attr: *mut TxAttr,
         rx_attr: *mut RxAttr,
         ep_attr: *mut EpAttr,

@@ -123,7 +123,7 @@ impl Library {
         // SAFETY: given null, fi_dupinfo returns a zeroed fi_info with all its attributes, or null.
         unsafe {
             let Some(hints) = (self.dupinfo)(ptr::null()).as_mut() else { return Vec::new() };
-            hints.caps = FI_MSG | FI_RMA | FI_REMOTE_COMM;
+            hints.caps = FI_MSG | FI_RMA;
             hints.mode = FI_CONTEXT | FI_CONTEXT2;
             (*hints.ep_attr).r#type = FI_EP_RDM;
             (*hints.tx_attr).op_flags = FI_DELIVERY_COMPLETE;

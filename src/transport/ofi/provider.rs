@@ -39,6 +39,8 @@ impl Wishes {
         let is_loopback = offer.device == "lo";
         if offer.largest_message < wire::LARGEST_FRAME {
             Some(format!("its messages hold only {} bytes", offer.largest_message))
+        } else if self.spans_hosts && matches!(&*offer.provider, "shm" | "sm2") {
+            Some("it works only within a host".to_owned())
         } else if let Some(device) = &self.device {
             (*device != offer.device).then(|| format!("it has no device '{device}' (GASNET_OFI_DEVICE)"))
         } else if let Some(interface) = self.interface.as_ref().filter(|_| is_ip) {
@@ -92,7 +94,7 @@ pub fn survey(spans_hosts: bool) -> Result<Survey, String> {
         }
     }
     if usable.is_empty() && refused.is_empty() {
-        let reason = "it has no reliable endpoint with messages, RMA and delivery completion between hosts";
+        let reason = "it has no reliable endpoint with messages, RMA and delivery completion";
         refused.extend(library.all_offers().into_iter().map(|offer| (offer.provider, reason.to_owned())));
     }
 
@@ -132,7 +134,7 @@ pub fn describe() -> String {
         let list: Vec<_> =
             providers.iter().map(|(name, devices)| format!("{name} ({})", devices.join(" "))).collect();
         let list = if list.is_empty() { "no usable provider".to_owned() } else { list.join(", ") };
-        Ok(format!("libfabric {}: {list}", library.version()))
+        Ok(format!("{list}, in version {}", library.version()))
     })
     .unwrap_or_else(|error: String| format!("none: {error}"))
 }

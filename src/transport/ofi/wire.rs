@@ -151,3 +151,102 @@ impl Header {
         matches!(self.kind, Kind::Message { envelope: Envelope { class: Class::Request, .. }, .. })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const CODEC: Codec = Codec { secret: 0x5ec2_e75e_c2e7_5ec2, rank: 3, size: 5 };
+
+    prop_compose! {
+        /// A frame, with the envelope, arguments and payload that it was made from.
+        fn any_frame()(
+            code in 0..8u8,
+            handler in 0..HANDLER_LIMIT as u16,
+            dest: usize,
+            args in vec(any::<i32>(), 0..=MAX_ARGS),
+            len in prop_oneof![50 => 0..100usize, 1 => Just(MAX_MEDIUM)],
+        ) -> (Vec<u8>, Envelope, Vec<i32>, Vec<u8>) {
+            let category = Category::from_bits(code);
+            let envelope = Envelope {
+                class: if code < 4 { Class::Request } else { Class::Reply },
+                category,
+                handler,
+                len: if category == Category::Short { 0 } else { len },
+                dest: if category.is_long() { dest } else { 0 },
+            };
+            let carried = if category == Category::PlacedLong { 0 } else { envelope.len };
+            let payload: Vec<u8> = (0..carried).map(|index| index as u8).collect();
+            let content = Content::Message(&Outgoing { envelope, args: &args, payload: &payload });
+            let mut frame = vec![0xff; content.frame_len()];
+            CODEC.encode(content, 7, &mut frame);
+            (frame, envelope, args, payload)
+        }
+    }
+
+    /// Decodes from aligned memory, as a receive does, and hands any message to `inspect`.
+    fn receive(frame: &[u8], inspect: impl FnOnce(Incoming)) -> Option<Header> {
+        let mut words = vec![0u64; frame.len().div_ceil(8)];
+        let aligned = &mut bytemuck::cast_slice_mut(&mut words)[..frame.len()];
+        aligned.copy_from_slice(frame);
+        let header = CODEC.decode(aligned)?;
+        header.message(aligned).map(inspect);
+        Some(header)
+    }
+
+    fn assert_within_limits(Incoming { source, envelope, args, payload }: Incoming) {
+        assert!(source < CODEC.size && usize::from(envelope.handler) < HANDLER_LIMIT);
+        assert!(args.len() <= MAX_ARGS && payload.len() <= MAX_MEDIUM && envelope.len <= MAX_LONG);
+        assert_eq!(payload.len(), if envelope.category == Category::PlacedLong { 0 } else { envelope.len });
+        assert_eq!(payload.as_ptr() as usize % 8, 0);
+    }
+
+    #[test]
+    fn signals_come_back_as_they_were_sent() {
+        for signal in [Signal::Credit, Signal::Probe, Signal::Answer] {
+            let mut frame = [0xff; HEADER_SIZE];
+            CODEC.encode(Content::Signal(signal), 9, &mut frame);
+            assert_eq!(
+                CODEC.decode(&frame),
+                Some(Header { source: 3, credits: 9, kind: Kind::Signal(signal) })
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
+        #[test]
+        fn messages_come_back_as_they_were_sent((frame, envelope, args, payload) in any_frame()) {
+            let mut seen = None;
+            let header = receive(&frame, |got| seen = Some((got.envelope, got.args.to_vec(), got.payload.to_vec())));
+            prop_assert_eq!(header.map(|header| (header.source, header.credits)), Some((3, 7)));
+            prop_assert_eq!(seen, Some((envelope, args, payload)));
+        }
+
+        #[test]
+        fn a_wrong_secret_or_length_is_refused((mut frame, ..) in any_frame(), bit in 0..64usize, len in 0..300usize) {
+            let mut resized = frame.clone();
+            resized.resize(len, 0);
+            prop_assert!(len == frame.len() || CODEC.decode(&resized).is_none());
+            frame[bit / 8] ^= 1 << (bit % 8);
+            prop_assert_eq!(CODEC.decode(&frame), None);
+        }
+
+        #[test]
+        fn a_fuzzed_header_is_refused_or_within_limits(
+            (mut frame, ..) in any_frame(),
+            damage in vec((8..HEADER_SIZE, prop_oneof![0..20u8, any::<u8>()]), 1..4),
+        ) {
+            damage.into_iter().for_each(|(offset, byte)| frame[offset] = byte);
+            // Some length may suit the damaged header.
+            for len in (0..200).chain([frame.len(), LARGEST_FRAME]) {
+                frame.resize(frame.len().max(len), 0);
+                receive(&frame[..len], assert_within_limits);
+            }
+        }
+    }
+}
