@@ -98,7 +98,7 @@ impl Endpoint {
         let mut pretended_modes = 0;
         if strict {
             pretended_modes = (FI_MR_LOCAL | FI_MR_ENDPOINT) & !domain.mr_mode;
-            if super::provider::uses_sockets(&offer.provider) {
+            if matches!(&*offer.provider, "tcp" | "net") {
                 // These providers enforce the modes that their domain is opened with.
                 domain.mr_mode |= FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
             }
