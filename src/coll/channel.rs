@@ -70,9 +70,4 @@ impl Channel {
         self.owed += len + OVERHEAD;
         (self.owed >= CREDIT_BATCH).then(|| std::mem::take(&mut self.owed))
     }
-
-    #[cfg(test)]
-    pub fn is_within_window(&self) -> bool {
-        self.early.iter().flatten().map(|early| early.payload.len() + OVERHEAD).sum::<usize>() <= WINDOW
-    }
 }

@@ -13,6 +13,8 @@ mod operator;
 mod plan;
 mod queue;
 mod schedule;
+#[cfg(test)]
+mod simulation;
 mod task;
 pub mod teams;
 

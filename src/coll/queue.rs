@@ -232,11 +232,6 @@ impl Queue {
         };
         Some(format!("{} on a team of {} needs {need}", task.call, task.team.size))
     }
-
-    #[cfg(test)]
-    pub fn is_within_windows(&self) -> bool {
-        self.channels.values().all(Channel::is_within_window)
-    }
 }
 
 #[inline(always)]

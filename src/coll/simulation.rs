@@ -1,0 +1,287 @@
+//! Whole teams in one thread, against a naive model. Ranks make their calls at random moments, and
+//! the wire reorders messages and is often busy.
+
+use std::ffi::c_void;
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRng};
+
+use super::data::Buffers;
+use super::queue::{Label, Queue, Wire};
+use super::schedule::Pattern::{self, *};
+use super::task::Task;
+use super::{Number, Operator, Reduction};
+use crate::team::{Layout, Team};
+use crate::transport::{Busy, Counter};
+
+/// A word is the map `x -> high * x + low`. Composing them is associative and not commutative.
+fn compose(left: u64, right: u64) -> u64 {
+    let (scale, shift) = ((left >> 32) as u32, left as u32);
+    let low = scale.wrapping_mul(right as u32).wrapping_add(shift);
+    u64::from(scale.wrapping_mul((right >> 32) as u32)) << 32 | u64::from(low)
+}
+
+unsafe extern "C" fn compose_all(
+    left: *const c_void,
+    right: *mut c_void,
+    count: usize,
+    words: *const c_void,
+) {
+    let (left, right) = (left.cast::<u64>(), right.cast::<u64>());
+    for index in 0..count * words as usize {
+        // SAFETY: each side has `count` elements of that many words.
+        unsafe { *right.add(index) = compose(*left.add(index), *right.add(index)) };
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Call {
+    pattern: Pattern,
+    root: usize,
+    element_words: usize,
+    count: usize,
+    ordered: bool,
+    in_place: bool,
+}
+
+impl Call {
+    fn words(self) -> usize {
+        if self.pattern == Barrier { 0 } else { self.element_words * self.count }
+    }
+
+    fn source(self, rank: usize, size: usize) -> Vec<u64> {
+        let blocks = if matches!(self.pattern, Scatter | Exchange) { size } else { 1 };
+        let word = |index| ((rank << 40 | index) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1 << 32;
+        (1..=blocks * self.words()).map(word).collect()
+    }
+
+    /// What `me` must end up with.
+    fn model(self, me: usize, sources: &[Vec<u64>]) -> Vec<u64> {
+        let my_block = |source: &Vec<u64>| source[me * self.words()..][..self.words()].to_vec();
+        let apply = if self.ordered { compose } else { u64::wrapping_add };
+        match self.pattern {
+            Barrier => Vec::new(),
+            Reduce | Gather if me != self.root => Vec::new(),
+            Broadcast => sources[self.root].clone(),
+            Reduce | ReduceAll => {
+                (0..self.words()).flat_map(|index| sources.iter().map(|it| it[index]).reduce(apply)).collect()
+            }
+            Scatter => my_block(&sources[self.root]),
+            Gather | GatherAll => sources.concat(),
+            Exchange => sources.iter().flat_map(my_block).collect(),
+        }
+    }
+
+    fn reduction(self) -> Option<Reduction> {
+        let (element, data) = (8 * self.element_words, self.element_words as *const c_void);
+        match self.pattern {
+            Reduce | ReduceAll if self.ordered => {
+                Some(Reduction { element, combine: compose_all, data, commutative: false })
+            }
+            Reduce | ReduceAll => Reduction::built_in(Number::U64, Operator::Add),
+            _ => None,
+        }
+    }
+}
+
+enum Packet {
+    Data(Label, Vec<u8>),
+    Credit(usize),
+}
+
+struct Network {
+    /// From, to and what.
+    packets: Vec<(u32, u32, Packet)>,
+    sender: u32,
+    random: TestRng,
+}
+
+impl Network {
+    fn pick(&mut self, count: usize) -> usize {
+        self.random.next_u32() as usize % count
+    }
+
+    fn send(&mut self, to: u32, packet: Packet) -> Result<(), Busy> {
+        if self.pick(8) == 0 {
+            return Err(Busy);
+        }
+        self.packets.push((self.sender, to, packet));
+        Ok(())
+    }
+}
+
+impl Wire for Network {
+    fn data(&mut self, to: crate::team::Member, label: Label, payload: &[u8]) -> Result<(), Busy> {
+        self.send(to.job_rank, Packet::Data(label, payload.to_vec()))
+    }
+
+    fn credit(&mut self, to: crate::team::Member, amount: usize) -> Result<(), Busy> {
+        self.send(to.job_rank, Packet::Credit(amount))
+    }
+}
+
+/// One rank's part in one call.
+struct Part {
+    source: Vec<u64>,
+    dest: Vec<u64>,
+    expected: Vec<u64>,
+    unfinished: &'static Counter,
+}
+
+struct Rank {
+    team: &'static Team,
+    queue: Queue,
+    parts: Vec<Part>,
+    started: usize,
+    finished: usize,
+    was_busy: bool,
+}
+
+impl Rank {
+    fn new(me: usize, hosts: &[u32], calls: &[Call], sources: &[Vec<Vec<u64>>]) -> Self {
+        let team = Team::new(me as u32, None, Layout::new(hosts.iter().copied()), 0, None);
+        let part = |(call, sources): (&Call, &Vec<Vec<u64>>)| {
+            let expected = call.model(me, sources);
+            let (dest, unfinished) = (vec![0; expected.len()], Box::leak(Box::default()));
+            Part { source: sources[me].clone(), dest, expected, unfinished }
+        };
+        let (team, parts) = (Box::leak(Box::new(team)), calls.iter().zip(sources).map(part).collect());
+        Self { team, queue: Queue::default(), parts, started: 0, finished: 0, was_busy: false }
+    }
+
+    fn start(&mut self, call: Call) {
+        let Part { source, dest, unfinished, .. } = &mut self.parts[self.started];
+        let in_place =
+            call.in_place && matches!(call.pattern, Broadcast | Reduce | ReduceAll) && !dest.is_empty();
+        if in_place {
+            dest.copy_from_slice(source);
+        }
+        let dest = dest.as_mut_ptr();
+        let source = if in_place { dest } else { source.as_ptr() };
+        // SAFETY: the model sized both vectors, and they stay as they are until the queue is empty.
+        let buffers = unsafe { Buffers::new(source.cast(), dest.cast(), 8 * call.words(), call.reduction()) };
+        self.queue.push(Task::new("a test", self.team, call.pattern, call.root as u32, buffers));
+        self.queue.track_newest(|| unfinished.ticket());
+        self.started += 1;
+    }
+}
+
+/// `late` makes no call until nothing else can happen. Returns how many the others finished by then.
+fn simulate(hosts: &[u32], calls: &[Call], late: usize, random: TestRng) -> usize {
+    let size = hosts.len();
+    let sources: Vec<Vec<_>> =
+        calls.iter().map(|call| (0..size).map(|it| call.source(it, size)).collect()).collect();
+    let mut ranks: Vec<_> = (0..size).map(|me| Rank::new(me, hosts, calls, &sources)).collect();
+    let mut network = Network { packets: Vec::new(), sender: 0, random };
+    let mut head_start = None;
+    loop {
+        let may_start =
+            |me: usize, rank: &Rank| rank.started < calls.len() && (me != late || head_start.is_some());
+        let able: Vec<_> = (0..size).filter(|&me| ranks[me].was_busy || may_start(me, &ranks[me])).collect();
+        if able.is_empty() && network.packets.is_empty() {
+            match head_start {
+                Some(head_start) => break assert_finished(&ranks, calls, head_start),
+                None => head_start = ranks.iter().map(|rank| rank.finished).max(),
+            }
+            continue;
+        }
+        let choice = network.pick(able.len() + network.packets.len());
+        let me = if let Some(&me) = able.get(choice) {
+            if may_start(me, &ranks[me]) {
+                let call = calls[ranks[me].started];
+                ranks[me].start(call);
+            }
+            me
+        } else {
+            let (from, to, packet) = network.packets.swap_remove(choice - able.len());
+            match packet {
+                Packet::Data(label, payload) => _ = ranks[to as usize].queue.deliver(from, label, &payload),
+                Packet::Credit(amount) => ranks[to as usize].queue.credit(from, amount),
+            }
+            to as usize
+        };
+        network.sender = me as u32;
+        ranks[me].was_busy = ranks[me].queue.advance(&mut network).is_err();
+        check_newly_finished(&mut ranks, me, calls);
+    }
+}
+
+fn check_newly_finished(ranks: &mut [Rank], me: usize, calls: &[Call]) {
+    while ranks[me].finished < ranks[me].started && ranks[me].parts[ranks[me].finished].unfinished.is_zero() {
+        let index = ranks[me].finished;
+        let (call, part) = (calls[index], &ranks[me].parts[index]);
+        assert!(part.dest == part.expected, "rank {me} has the wrong result of {call:?}");
+        assert!(
+            call.pattern != Barrier || ranks.iter().all(|rank| rank.started > index),
+            "rank {me} left early"
+        );
+        ranks[me].finished += 1;
+    }
+}
+
+fn assert_finished(ranks: &[Rank], calls: &[Call], head_start: usize) -> usize {
+    for (me, rank) in ranks.iter().enumerate() {
+        assert!(rank.finished == calls.len(), "rank {me} is stuck: {:?}", rank.queue.describe());
+    }
+    head_start
+}
+
+/// The host of each rank, and calls whose blocks are `(words an element, elements)` from `blocks`.
+fn scenario(
+    most_ranks: usize,
+    blocks: impl Strategy<Value = (usize, usize)> + Clone,
+) -> impl Strategy<Value = (Vec<u32>, Vec<Call>, TestRng)> {
+    (1..=most_ranks, prop::sample::select(vec![1u32, 2, 3, 7, 1000])).prop_flat_map(move |(size, hosts)| {
+        let patterns = vec![Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange];
+        let parts = (prop::sample::select(patterns), 0..size, blocks.clone(), any::<[bool; 2]>());
+        let call = parts.prop_map(|(pattern, root, (element_words, count), [ordered, in_place])| {
+            let root = if matches!(pattern, Broadcast | Reduce | Scatter | Gather) { root } else { 0 };
+            Call { pattern, root, element_words, count, ordered, in_place }
+        });
+        (prop::collection::vec(0..hosts, size), prop::collection::vec(call, 1..8), any_random())
+    })
+}
+
+fn any_random() -> impl Strategy<Value = TestRng> {
+    Just(()).prop_perturb(|(), random| random)
+}
+
+fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+#[test]
+fn small_blocks_on_many_ranks() {
+    proptest!(seeded(150), |((hosts, calls, random) in scenario(90, (1..3usize, 0..3usize)))| {
+        simulate(&hosts, &calls, hosts.len() / 2, random);
+    });
+}
+
+#[test]
+fn blocks_of_a_few_chunks() {
+    proptest!(seeded(60), |((hosts, calls, random) in scenario(14, (1..4usize, 80..700usize)))| {
+        simulate(&hosts, &calls, 0, random);
+    });
+}
+
+#[test]
+fn blocks_and_elements_larger_than_the_window() {
+    let blocks = prop::sample::select(vec![(1, 70_001), (3, 23_000), (8193, 3), (70_001, 1)]);
+    proptest!(seeded(12), |((hosts, calls, random) in scenario(4, blocks))| {
+        simulate(&hosts, &calls, 0, random);
+    });
+}
+
+#[test]
+fn a_root_runs_ahead_of_a_late_rank_but_not_far() {
+    proptest!(seeded(1), |(random in any_random())| {
+        let call = Call { pattern: Broadcast, root: 0, element_words: 1, count: 1, ordered: false, in_place: false };
+        let head_start = simulate(&[0, 0], &[call; 3000], 1, random);
+        prop_assert!((500..=1024).contains(&head_start), "{head_start}");
+    });
+}
