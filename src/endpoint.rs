@@ -27,7 +27,7 @@ impl ClientData {
 }
 
 pub struct Client {
-    pub name: CString,
+    pub name: OnceCell<CString>,
     pub flags: u32,
     pub data: ClientData,
     endpoints: [OnceCell<Endpoint>; MAX_ENDPOINTS],
@@ -43,8 +43,8 @@ pub fn client(call: Call) -> &'static Client {
 
 impl Client {
     /// Creates the client with its primordial endpoint.
-    pub fn install(name: CString, flags: u32) -> &'static Self {
-        let endpoints = std::array::from_fn(|_| OnceCell::new());
+    pub fn install(flags: u32) -> &'static Self {
+        let (name, endpoints) = (OnceCell::new(), std::array::from_fn(|_| OnceCell::new()));
         let client =
             Self { name, flags, data: ClientData::default(), endpoints, endpoint_count: AtomicUsize::new(0) };
         let client = CLIENT.get_or_init(|| client);

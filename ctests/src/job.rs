@@ -16,6 +16,8 @@ pub enum Route {
     Network,
     /// Pairs of ranks share memory, and reach other pairs over the network.
     Mixed,
+    /// The network, held to the rules of the strictest hardware, with messages delayed and reordered.
+    Strict,
 }
 
 impl Route {
@@ -23,7 +25,7 @@ impl Route {
     pub fn all() -> Vec<Self> {
         let mut routes = vec![Self::SharedMemory, Self::Fallback];
         if crate::has_libfabric() {
-            routes.extend([Self::Network, Self::Mixed]);
+            routes.extend([Self::Network, Self::Mixed, Self::Strict]);
         }
         routes
     }
@@ -39,6 +41,11 @@ impl Route {
             Self::Fallback => &[("GASNET_RMA_OVER_AM", "1")],
             Self::Network => &[("GASNET_SUPERNODE_MAXSIZE", "1")],
             Self::Mixed => &[("GASNET_SUPERNODE_MAXSIZE", "2")],
+            Self::Strict => &[
+                ("GASNET_SUPERNODE_MAXSIZE", "1"),
+                ("GASNET_OFI_STRICT", "1"),
+                ("GASNET_OFI_DELAY", "0.2ms"),
+            ],
         }
     }
 }

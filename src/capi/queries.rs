@@ -27,7 +27,7 @@ pub unsafe extern "C" fn gex_Client_QueryFlags(client: gex_Client_t) -> gex_Flag
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gex_Client_QueryName(client: gex_Client_t) -> *const c_char {
     // SAFETY: the handle is the library's own.
-    unsafe { import(client, "gex_Client_QueryName") }.name.as_ptr()
+    unsafe { import(client, "gex_Client_QueryName") }.name.get().map_or(c"".as_ptr(), |name| name.as_ptr())
 }
 
 #[unsafe(no_mangle)]

@@ -38,14 +38,26 @@ fn is_declared(conduit: Conduit) -> bool {
     CONDUITS.load(Relaxed) & conduit as u32 != 0
 }
 
+static STARTS: AtomicU32 = AtomicU32::new(0);
+
 /// Starts the library, or ends the job saying why not. Later calls get the same client, so that
-/// the parts of a program share one runtime.
+/// the parts of a program share one runtime. The first `name` that is not empty is kept.
 pub fn start(name: &CStr, flags: u32, arguments: &mut Arguments) -> &'static Client {
     static STARTED: OnceCell<&'static Client> = OnceCell::new();
-    STARTED.get_or_init(|| {
-        float::preserving_flags(|| try_start(name, flags, arguments))
+    STARTS.fetch_add(1, Relaxed);
+    let client = STARTED.get_or_init(|| {
+        float::preserving_flags(|| try_start(flags, arguments))
             .unwrap_or_else(|why| fatal!("cannot start: {why}"))
-    })
+    });
+    if !name.is_empty() {
+        client.name.get_or_init(|| name.to_owned());
+    }
+    client
+}
+
+/// Whether several parts of the program have started the library.
+pub fn is_shared() -> bool {
+    STARTS.load(Relaxed) > 1
 }
 
 /// What each rank tells the others first.
@@ -71,7 +83,7 @@ impl<'a> Introduction<'a> {
     }
 }
 
-fn try_start(name: &CStr, flags: u32, arguments: &mut Arguments) -> Result<&'static Client, String> {
+fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, String> {
     error::catch_panics();
     arguments.udp_client |= is_declared(Conduit::Udp);
     bootstrap::start(arguments)?;
@@ -95,7 +107,7 @@ fn try_start(name: &CStr, flags: u32, arguments: &mut Arguments) -> Result<&'sta
         (topology.neighbourhood.count > 1).then(|| Network::open(topology.host.count > 1)).transpose()?;
     transport::install(shared_memory, network);
 
-    let client = Client::install(name.to_owned(), flags);
+    let client = Client::install(flags);
     am::install(is_oversubscribed(topology, &everyone));
     team::install(topology, flags);
     for install in [
