@@ -148,8 +148,8 @@ static double time_batch(const bench_case_t *chosen, long count, size_t size) {
 
 /* Warms the case up, and finds the count that takes about `batch_ns`. */
 static long calibrate(const bench_case_t *chosen, size_t size, double batch_ns) {
-    time_batch(chosen, 2, size);
-    for (long count = 2, close_calls = 0;;) {
+    time_batch(chosen, 1, size);
+    for (long count = 1, close_calls = 0;;) {
         double growth = batch_ns / time_batch(chosen, count, size);
         /* One slow batch may be an interruption, so it takes two to settle the count. */
         close_calls += growth < 8;

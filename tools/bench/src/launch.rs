@@ -10,7 +10,6 @@ use crate::Result;
 use crate::model::{Probe, Program, Reading, Sample};
 
 const BATCHES: &str = "3";
-const BATCH_MILLISECONDS: &str = "8";
 /// A job that takes longer has hung.
 const JOB_SECONDS: &str = "40";
 
@@ -105,13 +104,13 @@ impl Site {
     }
 
     /// Runs the cases of `probes`, which differ in nothing else, in one job.
-    pub fn run(&self, probes: &[&Probe], variant: Variant) -> Result<Harvest> {
+    pub fn run(&self, probes: &[&Probe], variant: Variant, batch_ms: u32) -> Result<Harvest> {
         let (control_path, control) = self.control_file()?;
         let log = self.programs.join("stderr.txt");
         let mut command = self.command(probes[0], variant)?;
         command
             .arg(control_path)
-            .args([BATCHES, BATCH_MILLISECONDS])
+            .args([BATCHES, &batch_ms.to_string()])
             .args(probes.iter().map(|probe| &probe.case));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(&log)?);
 

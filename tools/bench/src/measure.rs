@@ -25,7 +25,7 @@ pub fn table(site: &Site, table: &Table, variant: Variant) -> Result<Measurement
     }
     for _ in 0..table.rounds {
         for probes in jobs.values_mut() {
-            run_around_failures(site, probes, variant, &mut measurements)?;
+            run_around_failures(site, probes, variant, table.batch_ms, &mut measurements)?;
         }
     }
     Ok(measurements)
@@ -36,11 +36,12 @@ fn run_around_failures(
     site: &Site,
     probes: &mut Vec<&Probe>,
     variant: Variant,
+    batch_ms: u32,
     measurements: &mut Measurements,
 ) -> Result<()> {
     let mut next = 0;
     while next < probes.len() {
-        let harvest = site.run(&probes[next..], variant)?;
+        let harvest = site.run(&probes[next..], variant, batch_ms)?;
         while let Some(&probe) = probes.get(next) {
             let samples: Vec<_> = harvest.samples.iter().filter(|(case, _)| *case == probe.case).collect();
             if samples.is_empty() {

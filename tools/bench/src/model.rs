@@ -89,6 +89,8 @@ pub struct Table {
     pub modes: &'static [&'static str],
     /// How many times each job is started.
     pub rounds: u32,
+    /// Short enough that the floor seldom moves during a batch, or else many time slices long.
+    pub batch_ms: u32,
     pub rows: Vec<Row>,
 }
 

@@ -8,15 +8,23 @@ const SECOND: f64 = 1e9;
 const BOTH_MODES: &[&str] = &["seq", "par"];
 
 pub fn all() -> Vec<Table> {
-    let table = |name, title, modes, rounds, rows| Table { name, title, network: false, modes, rounds, rows };
+    let table = |name, title, modes, rounds, rows| Table {
+        name,
+        title,
+        network: false,
+        modes,
+        rounds,
+        batch_ms: 8,
+        rows,
+    };
     vec![
         table("host", "One host, two ranks", BOTH_MODES, 5, host()),
         Table {
             network: true,
             ..table("network", "Network, two ranks on loopback", BOTH_MODES, 3, network())
         },
-        table("crowd", "Many senders", BOTH_MODES, 3, crowd()),
-        table("threads", "Four threads on a rank", &["par"], 3, threads()),
+        Table { batch_ms: 100, ..table("crowd", "Many senders", BOTH_MODES, 3, crowd()) },
+        Table { batch_ms: 100, ..table("threads", "Four threads on a rank", &["par"], 3, threads()) },
         table("sweep", "Sizes, one host", BOTH_MODES, 3, sweep()),
         table("upc", "UPC, one host", &["seq"], 3, upc()),
         table("tagged", "Tagged messages, one host", &["seq"], 3, tagged()),
