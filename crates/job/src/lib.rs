@@ -22,7 +22,7 @@ mod tripwire;
 
 pub use ending::{Cause, How, Step, Timeline};
 pub use member::{Member, Ticket};
-pub use supervisor::{Role, Supervisor, fork_ranks};
+pub use supervisor::{Role, Supervisor, WATCHED_SIGNALS, fork_ranks};
 
 /// The most ranks that one supervisor starts.
 pub const MAX_LOCAL_RANKS: u32 = 4096;

@@ -155,7 +155,7 @@ extern "C" fn record(signal: c_int, details: *mut siginfo_t, _: *mut c_void) {
 
 /// Turns signals into events for a loop. Handlers, unlike a mask, also cover any threads that the
 /// program started before it became a supervisor.
-pub(crate) struct Inbox {
+pub struct Inbox {
     before: Vec<(c_int, Disposition)>,
     mask: SavedMask,
 }

@@ -17,7 +17,8 @@ use crate::member::Ticket;
 use crate::signals::{self, Disposition, Inbox};
 use crate::{MAX_LOCAL_RANKS, futex, process, tripwire};
 
-const WATCHED_SIGNALS: [c_int; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+/// The signals that a process which watches ranks must hear of and survive.
+pub const WATCHED_SIGNALS: [c_int; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 /// The least time that a failed or interrupted job's processes get to end by themselves.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 

@@ -166,7 +166,9 @@ impl Watcher {
     fn lose(&mut self, index: usize) {
         let cause = Cause { rank: self.neighbours.remove(index).link.rank, how: How::Lost };
         self.lost_contact = true;
-        if self.note(cause) {
+        // A launcher may kill a dead rank's neighbours so fast that one of them is missed first.
+        let among_the_first = self.timeline.cause().is_some_and(|first| first.how == How::Lost);
+        if self.note(cause) || (among_the_first && cause.rank > self.rank) {
             say(&format!("gasnet: rank {}", self.rank), cause);
         }
     }

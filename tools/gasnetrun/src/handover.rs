@@ -2,7 +2,7 @@
 //!
 //! Those launchers give meaning to some of a program's arguments, such as `:` and `--mca`, and lose
 //! others, such as empty ones. So they are asked to start this program, with the user's command
-//! encoded, and each copy decodes the command and becomes it.
+//! encoded, and each copy decodes the command and runs it.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

@@ -1,5 +1,6 @@
 //! Starts a GASNet job: by itself on this host, and through srun or mpiexec on several.
 
+mod attendant;
 mod handover;
 mod hosts;
 #[allow(unsafe_code)]
@@ -47,6 +48,7 @@ fn serve(name: &str, request: Request) -> Result<(), String> {
         Request::Info => info::print(),
         Request::Resume(encoded) => {
             let words = handover::decode(&encoded);
+            attendant::attend(name).map_err(|error| format!("cannot start the rank: {error}"))?;
             become_program(name, command_for(&words), || true)
         }
         Request::Launch(launch) => start(name, &launch),

@@ -1,0 +1,56 @@
+//! Standing between srun or mpiexec and one rank.
+//!
+//! When a rank is killed, those launchers kill the others at once and do not always say which was
+//! first. They cannot tell that it has gone while this process lives, so the rank is named here, and
+//! the others have time to get SIGQUIT and save their output.
+
+use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
+
+use gasnet_job::process::{self, exit_now, say};
+use gasnet_job::signals::{self, Inbox};
+use gasnet_job::{Cause, How, WATCHED_SIGNALS, futex};
+
+use crate::setting;
+
+/// How often to check that the launcher is alive.
+const ORPHAN_CHECK: Duration = Duration::from_millis(500);
+/// How long a rank's death is kept from the launcher.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+/// Returns in a child, which is to become the rank. This process ends as that does.
+pub fn attend(name: &str) -> std::io::Result<()> {
+    static NEWS: AtomicU32 = AtomicU32::new(0);
+    let launcher = parent_id();
+    // Launchers signal the whole process group, so there is nothing to pass on, only to survive.
+    let inbox = Inbox::open(&WATCHED_SIGNALS, &NEWS);
+    if process::fork_dependent()?.is_none() {
+        inbox.close();
+        return Ok(());
+    }
+    inbox.listen();
+    while parent_id() == launcher {
+        let seen = NEWS.load(SeqCst);
+        if let Some((_, status)) = process::reap() {
+            let signal_for_all = inbox.take().any(|(signal, _)| Some(signal) == status.signal());
+            end_like(status, name, signal_for_all);
+        }
+        futex::wait(&NEWS, seen, Some(ORPHAN_CHECK));
+    }
+    exit_now(1)
+}
+
+fn end_like(status: ExitStatus, name: &str, signal_for_all: bool) -> ! {
+    let Some(signal) = status.signal() else { exit_now(status.code().unwrap_or(1) as u8) };
+    if signal_for_all {
+        signals::die_of(signal);
+    }
+    let rank =
+        ["PMI_RANK", "PMIX_RANK", "SLURM_PROCID"].into_iter().find_map(|name| setting(name)?.parse().ok());
+    let cause = Cause { rank: rank.unwrap_or(0), how: How::Signal(signal as u8) };
+    say(name, cause);
+    std::thread::sleep(HEAD_START);
+    exit_now(cause.status())
+}
