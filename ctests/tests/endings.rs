@@ -1,0 +1,363 @@
+//! However a job ends, it does so promptly, with the right status, all its output and no orphan.
+//!
+//! Every test waits for the job's output to close, so a rank that is left behind counts as a hang.
+
+mod launchers;
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use ctests::{Build, Job, Outcome, Program, Route, prefix, scratch};
+use launchers::{Launcher, among_three_hosts, at_once, command};
+
+const RANKS: u32 = 3;
+/// Long enough for any loaded machine, and shorter than the limits that a wrong path would run into.
+const PROMPTLY: Duration = Duration::from_secs(12);
+
+static ENDING: LazyLock<Program> = LazyLock::new(|| Build::new("launch/ending.c").mode("PAR").compile());
+
+static PLUG_IN_HOST: LazyLock<Program> =
+    LazyLock::new(|| Build::new("launch/plugin_host.c").flags(["-Wl,--as-needed"]).compile());
+
+fn with_each(setups: Vec<(Launcher, Route)>, program: &Program, check: impl Fn(Job) + Sync) {
+    at_once(setups, |(launcher, route)| {
+        check(launcher.job(program, RANKS).route(route).env("GASNET_EXITTIMEOUT", "60"));
+    });
+}
+
+/// Our own supervisor, in both of its forms and on both transports.
+fn supervised() -> Vec<(Launcher, Route)> {
+    let transports = Route::transports().into_iter().map(|route| (Launcher::Gasnetrun, route));
+    transports.chain([(Launcher::Forking, Route::SharedMemory)]).collect()
+}
+
+fn supervised_and(foreign_launchers: usize) -> Vec<(Launcher, Route)> {
+    let foreign = Launcher::foreign().into_iter().zip(Route::transports().into_iter().rev().cycle());
+    supervised().into_iter().chain(foreign.take(foreign_launchers)).collect()
+}
+
+/// One other launcher is enough where only the ranks' own code is at stake.
+fn everywhere() -> Vec<(Launcher, Route)> {
+    supervised_and(1)
+}
+
+fn under_every_launcher() -> Vec<(Launcher, Route)> {
+    supervised_and(usize::MAX)
+}
+
+#[track_caller]
+fn ends_with(status: i32, job: Job, scenario: &[&str]) -> Outcome {
+    let outcome = job.args(scenario).run();
+    assert!(outcome.status == Some(status) && outcome.elapsed < PROMPTLY, "expected {status}: {outcome}");
+    outcome
+}
+
+fn has_every_tail(outcome: &Outcome) -> bool {
+    (0..RANKS).all(|rank| outcome.stdout.matches(&format!("[tail {rank}]")).count() == 1)
+}
+
+#[test]
+fn one_rank_s_status_is_the_job_s() {
+    at_once(["exit_while_others_compute", "return_while_others_wait", "exit_in_handler"], |scenario| {
+        with_each(everywhere(), &ENDING, |job| {
+            let outcome = ends_with(7, job, &[scenario, "7"]);
+            assert!(outcome.stderr.contains("rank 2 exited with status 7"), "{outcome}");
+        });
+    });
+}
+
+#[test]
+fn the_others_get_sigquit_and_their_statuses_do_not_count() {
+    with_each(under_every_launcher(), &ENDING, |job| {
+        let outcome = ends_with(9, job, &["catch_quit", "9"]);
+        assert_eq!(outcome.stdout.matches("got SIGQUIT").count(), 2, "{outcome}");
+    });
+}
+
+#[test]
+fn a_rank_that_is_terminated_gets_sigquit_too() {
+    with_each(everywhere(), &ENDING, |job| {
+        let outcome = ends_with(4, job, &["catch_quit_on_interrupt"]);
+        assert_eq!(outcome.stdout.matches("got SIGQUIT").count(), 3, "{outcome}");
+    });
+}
+
+#[test]
+fn ranks_that_ignore_sigquit_are_killed() {
+    with_each(everywhere(), &ENDING, |job| drop(ends_with(6, job, &["ignore_quit", "6"])));
+}
+
+#[test]
+fn after_status_0_the_others_get_the_grace_period() {
+    with_each(under_every_launcher(), &ENDING, |job| {
+        let outcome = ends_with(0, job.env("GASNET_EXITTIMEOUT", "700ms"), &["catch_quit", "0"]);
+        assert!(outcome.elapsed > Duration::from_millis(700), "{outcome}");
+        assert!(outcome.stderr.contains("GASNET_EXITTIMEOUT"), "{outcome}");
+    });
+}
+
+#[test]
+fn ranks_may_return_at_different_times_and_a_late_failure_counts() {
+    at_once([0, 5], |status| {
+        with_each(everywhere(), &ENDING, |job| {
+            let outcome = ends_with(status, job, &["return_one_by_one", &status.to_string()]);
+            assert!(has_every_tail(&outcome) && !outcome.stderr.contains("gasnet"), "{outcome}");
+        });
+    });
+}
+
+#[test]
+fn a_killed_rank_is_named_with_its_signal() {
+    at_once([(libc::SIGKILL, "SIGKILL"), (libc::SIGTERM, "SIGTERM")], |(signal, name)| {
+        with_each(supervised(), &ENDING, |job| {
+            let outcome = ends_with(128 + signal, job, &["die_of_signal", &signal.to_string()]);
+            let message = format!("rank 2 was killed by signal {signal} ({name}");
+            assert_eq!(outcome.stderr.matches(&message).count(), 1, "{outcome}");
+        });
+    });
+}
+
+#[test]
+fn a_killed_or_vanished_rank_fails_the_job_under_any_launcher() {
+    at_once([["die_of_signal", "9"], ["vanish_while_others_wait", "0"]], |scenario| {
+        with_each(under_every_launcher(), &ENDING, |job| {
+            let outcome = job.args(scenario).fails_with(&[]);
+            assert!(outcome.elapsed < PROMPTLY, "{outcome}");
+        });
+    });
+}
+
+#[test]
+fn a_fatal_error_is_the_only_message() {
+    with_each(supervised(), &ENDING, |job| {
+        let outcome = ends_with(128 + libc::SIGABRT, job, &["misuse"]);
+        assert!(outcome.stderr.contains("rank 2") && outcome.stderr.lines().count() == 1, "{outcome}");
+    });
+}
+
+#[test]
+fn ranks_that_all_vanish_with_status_0_have_succeeded() {
+    let setups = vec![(Launcher::Gasnetrun, Route::SharedMemory), (Launcher::Forking, Route::SharedMemory)];
+    with_each(setups, &ENDING, |job| drop(ends_with(0, job, &["vanish_in_every_handler", "0"])));
+}
+
+#[test]
+fn every_byte_of_output_arrives() {
+    const LINES: usize = 10_000;
+    let lines = |rank| (0..LINES).map(move |line| format!("rank {rank} line {line}"));
+    let tails = "[tail 0]".len() * RANKS as usize;
+    let bytes = (0..RANKS).flat_map(lines).map(|line| line.len() + 1).sum::<usize>() + tails;
+    with_each(under_every_launcher(), &ENDING, |job| {
+        let outcome = ends_with(3, job, &["print_then_fail"]);
+        assert_eq!(outcome.stdout.len(), bytes, "{}", outcome.stderr);
+    });
+    // Other launchers forward output in blocks of their own, but ours leaves lines whole.
+    let outcome = ends_with(3, ENDING.on(RANKS), &["print_then_fail"]);
+    for rank in 0..RANKS {
+        let start = format!("rank {rank} ");
+        assert!(
+            outcome.stdout.lines().filter(|line| line.starts_with(&start)).eq(lines(rank)),
+            "rank {rank}"
+        );
+    }
+    assert!(has_every_tail(&outcome));
+}
+
+#[test]
+fn every_thread_may_exit_at_once() {
+    with_each(everywhere(), &ENDING, |job| drop(ends_with(51, job, &["exit_in_every_thread", "51"])));
+}
+
+#[test]
+fn a_thread_blocked_on_input_does_not_keep_files_from_being_saved() {
+    let file = scratch("blocked-reader").join("saved");
+    for job in [ENDING.on(RANKS), ENDING.alone()] {
+        ends_with(0, job, &["exit_beside_blocked_reader", file.to_str().unwrap()]);
+    }
+    assert_eq!(std::fs::read(file).unwrap().len(), RANKS as usize + 1);
+}
+
+#[test]
+fn exit_hooks_may_communicate() {
+    with_each(everywhere(), &ENDING, |job| {
+        let outcome = ends_with(0, job, &["communicate_at_exit"]);
+        assert!(has_every_tail(&outcome), "{outcome}");
+    });
+}
+
+#[test]
+fn messages_sent_just_before_exit_arrive() {
+    with_each(everywhere(), &ENDING, |job| drop(job.args(["send_and_exit_at_once"]).passes()));
+}
+
+#[test]
+fn the_client_keeps_its_process() {
+    let guest = Build::new("launch/guest.c").compile();
+    with_each(under_every_launcher(), &guest, |job| drop(job.env("GASNET_EXITTIMEOUT", "100ms").passes()));
+    guest.alone().passes();
+    guest.on(2).args(["call-after-shutdown"]).fails_with(&["gasnet_AMPoll", "shut"]);
+}
+
+#[test]
+fn the_library_may_be_unloaded() {
+    with_each(everywhere(), &PLUG_IN_HOST, |job| {
+        drop(job.args([prefix().join("lib/libgasnet.so.1")]).passes())
+    });
+}
+
+#[test]
+fn a_plug_in_with_the_static_library_may_be_unloaded() {
+    let plug_in = scratch("static-plug-in").join("plug_in.so");
+    let link =
+        Job::new("cc").args(["-shared", "-Wl,-u,gex_Client_Init,--strip-debug", "-o"]).args([&plug_in]);
+    let linked = link.args([prefix().join("lib/libgasnet.a")]).args(["-pthread", "-ldl", "-lm"]).run();
+    assert_eq!(linked.status, Some(0), "{linked}");
+    PLUG_IN_HOST.on(2).args([plug_in]).passes();
+}
+
+/// A job that would run for ever, with its messages mixed into its output.
+struct Endless {
+    launcher: Child,
+    output: BufReader<std::io::PipeReader>,
+}
+
+impl Endless {
+    fn start(mut launcher: Command, route: Route) -> Self {
+        let (reader, writer) = std::io::pipe().unwrap();
+        launcher.arg(&ENDING.path).arg("keep_talking").envs(route.settings().iter().copied());
+        launcher.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
+        Self { launcher: launcher.spawn().unwrap(), output: BufReader::new(reader) }
+    }
+
+    fn under_gasnetrun(wrapper: &[&str], route: Route) -> Self {
+        let mut launcher = Command::new(command("gasnetrun"));
+        launcher.args(["-n", &RANKS.to_string()]).args(wrapper);
+        Self::start(launcher, route)
+    }
+
+    fn forking(route: Route) -> Self {
+        let mut launcher = Command::new("env");
+        launcher.arg(format!("GASNET_PSHM_NODES={RANKS}"));
+        Self::start(launcher, route)
+    }
+
+    fn await_start_up(&mut self) {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        assert_eq!(line, "talking\n");
+    }
+
+    fn children(&self) -> Vec<u32> {
+        let is_child = |process: &u32| {
+            let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+            status.contains(&format!("\nPPid:\t{}\n", self.launcher.id()))
+        };
+        let entries = std::fs::read_dir("/proc").unwrap().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+    }
+
+    /// Waits until the launcher and every process that shares its output have ended.
+    #[track_caller]
+    fn end(mut self) -> (ExitStatus, String) {
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut text = String::new();
+            self.output
+                .read_to_string(&mut text)
+                .and_then(|_| sender.send(text).map_err(std::io::Error::other))
+        });
+        let text = receiver.recv_timeout(PROMPTLY);
+        self.launcher.kill().ok().filter(|()| text.is_ok()).expect("the job hung or left an orphan");
+        (self.launcher.wait().unwrap(), text.unwrap())
+    }
+}
+
+fn send(signal: &str, process: u32) {
+    Command::new("sh").args(["-c", "kill -s $0 $1", signal, &process.to_string()]).status().unwrap();
+}
+
+#[test]
+fn no_rank_outlives_a_killed_launcher() {
+    // The shell stays between the launcher and the rank, as `time` or a container runtime would.
+    let shell = ["sh", "-c", "\"$0\" \"$@\"; exit"];
+    for route in Route::transports() {
+        for delay_ms in [Some(0), Some(1), Some(2), Some(4), Some(10), Some(50), None] {
+            let mut jobs = [
+                Endless::under_gasnetrun(&[], route),
+                Endless::under_gasnetrun(&shell, route),
+                Endless::forking(route),
+            ];
+            match delay_ms {
+                Some(delay) => std::thread::sleep(Duration::from_millis(delay)),
+                None => jobs.iter_mut().for_each(Endless::await_start_up),
+            }
+            jobs.iter_mut().for_each(|job| job.launcher.kill().unwrap());
+            jobs.into_iter().for_each(|job| drop(job.end()));
+        }
+    }
+}
+
+#[test]
+fn a_job_has_no_named_shared_memory_to_leave_behind() {
+    for route in Route::transports() {
+        let mut job = Endless::under_gasnetrun(&[], route);
+        job.await_start_up();
+        let maps: Vec<_> =
+            job.children().iter().map(|rank| std::fs::read_to_string(format!("/proc/{rank}/maps"))).collect();
+        send("TERM", job.launcher.id());
+        let (status, text) = job.end();
+        assert_eq!((status.signal(), text.lines().count()), (Some(libc::SIGTERM), 1), "{text}");
+        assert_eq!(maps.len(), RANKS as usize);
+        for mapping in maps.iter().flat_map(|maps| maps.as_ref().unwrap().lines()) {
+            assert!(!mapping.contains(" rw-s ") || mapping.ends_with("(deleted)"), "{mapping}");
+        }
+    }
+}
+
+/// `KILL_ROUNDS=200 KILL_SEED=7 make test ONLY=endings FILTER=random` is the long form.
+#[test]
+fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
+    const AT_ONCE: u64 = 4;
+    let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (rounds, seed, routes) = (number("KILL_ROUNDS", 12), number("KILL_SEED", 1), Route::transports());
+    let play = |round: u64| {
+        let mut state = seed << 32 | round;
+        let mut random = |below: u64| {
+            state = state.wrapping_add(1).wrapping_mul(6364136223846793005).rotate_left(29);
+            state % below
+        };
+        let route = routes[random(routes.len() as u64) as usize];
+        let job = if random(2) == 0 { Endless::forking(route) } else { Endless::under_gasnetrun(&[], route) };
+        // Spread evenly over the orders of magnitude, so that each stage of start-up gets its share.
+        let scale = 1 << (8 + random(12));
+        std::thread::sleep(Duration::from_micros(random(scale)));
+        let ranks =
+            std::iter::repeat_with(|| job.children()).take(10_000).find(|ranks| !ranks.is_empty()).unwrap();
+        send("KILL", ranks[random(ranks.len() as u64) as usize]);
+        let (status, text) = job.end();
+        let reported = text.contains("was killed by signal 9");
+        assert!(!status.success() && reported, "seed {seed}, round {round}, {route:?}: {status}\n{text}");
+    };
+    at_once(0..AT_ONCE, |first| (first..rounds).step_by(AT_ONCE as usize).for_each(play));
+}
+
+#[test]
+fn three_hosts_end_when_a_rank_is_killed_and_when_a_link_is_cut() {
+    let Some(network) = among_three_hosts().filter(|_| Launcher::foreign().contains(&Launcher::Mpich)) else {
+        return;
+    };
+    let after = |mishap: &str| {
+        let job = Launcher::Mpich.as_mpiexec(network()).env("GASNET_PEER_TIMEOUT", "3");
+        let job = job.args([command("gasnetrun")]).args(["-n", "6"]).args([&ENDING.path]);
+        let outcome = job.args(["keep_talking", mishap]).fails_with(&[]);
+        assert!(outcome.stdout.contains("talking") && outcome.elapsed < 2 * PROMPTLY, "{outcome}");
+        outcome
+    };
+    let killed = after("kill -s KILL $PPID");
+    assert!(killed.stderr.contains("rank 5 was killed by signal 9"), "{killed}");
+    let cut = after("ip link set gasnet0 down");
+    assert!(["rank 4", "rank 5"].iter().any(|peer| cut.stderr.contains(&format!("lost {peer}"))), "{cut}");
+}
