@@ -92,6 +92,22 @@ fn records_survive_a_bad_ending() {
 }
 
 #[test]
+fn a_flushed_trace_survives_a_kill() {
+    let file = scratch("flushed").join("trace");
+    PROGRAM.on(2).args(["kill"]).env("GASNET_TRACEFILE", &file).env("GASNET_TRACEFLUSH", "1").fails_with(&[]);
+    assert_eq!(read(file).matches("(P) put peer=1").count(), 7);
+}
+
+#[test]
+fn a_dump_starts_a_new_table_and_local_puts_can_go_untraced() {
+    let job = PROGRAM.on(2).args(["dump"]).env("GASNET_STATSFILE", "stdout").env("GASNET_STATSNODES", "0");
+    let outcome = job.env("GASNET_TRACEFILE", "-").env("GASNET_TRACELOCAL", "0").passes();
+    let (before, after) = outcome.stdout.rsplit_once("statistics of").unwrap();
+    assert_eq!((figures(before, "0", "put")[0], figures(after, "0", "put")[0]), (7.0, 1.0));
+    assert_eq!(outcome.stderr.matches("(P) put peer").count(), 7, "{outcome}");
+}
+
+#[test]
 fn bad_settings_are_refused_at_start_up() {
     let nowhere = scratch("refused").join("missing/trace");
     PROGRAM.on(2).env("GASNET_TRACEFILE", nowhere).fails_with(&[

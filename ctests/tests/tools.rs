@@ -1,6 +1,7 @@
 //! `gasnet_tools.h` and the configuration headers, with no job.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use ctests::{Build, has_command, prefix};
 
@@ -43,6 +44,25 @@ fn fatal_errors_say_where_and_why() {
     program.alone().args(["nopos"]).fails_with(&["fatal: plain words"]);
     program.alone().args(["hook"]).fails_with(&["the client's hook"]);
     program.alone().args(["setting"]).env("TEST_SIZE", "12 parsecs").fails_with(&["TEST_SIZE='12 parsecs'"]);
+}
+
+#[test]
+fn a_process_can_close_its_streams_and_skip_its_exit_hooks() {
+    let outcome = tools_only("tools/failing.c").compile().alone().args(["kill"]).run();
+    assert_eq!((outcome.status, &*outcome.stdout, &*outcome.stderr), (Some(5), "flushed", ""));
+}
+
+#[test]
+fn a_frozen_process_waits_until_it_is_continued() {
+    let mut command = Command::new(tools_only("tools/failing.c").compile().path);
+    command.arg("crash").env("GASNET_FREEZE_ON_ERROR", "1").env_remove("LD_LIBRARY_PATH");
+    let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+    let notice = BufReader::new(process.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    let was_waiting = process.try_wait().unwrap().is_none();
+    Command::new("sh").args(["-c", "kill -CONT $0", &process.id().to_string()]).status().unwrap();
+    assert!(!process.wait().unwrap().success() && was_waiting);
+    assert!(notice.contains(&format!("process {} on", process.id())), "{notice}");
 }
 
 #[test]

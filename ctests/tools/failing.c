@@ -24,6 +24,13 @@ int main(int argc, char **argv) {
     if (SAME(argv[1], "overflow")) overflow_here(argv[0]);
     if (SAME(argv[1], "setting")) gasnett_getenv_int_withdefault("TEST_SIZE", 0, 1);
     if (SAME(argv[1], "hook")) gasnett_print_backtrace_ifenabled = own_hook;
+    if (SAME(argv[1], "kill")) {
+        atexit(abort);
+        fputs("flushed", stdout);
+        gasnett_close_streams();
+        fputs("lost", stderr);
+        gasnett_killmyprocess(5);
+    }
     if (SAME(argv[1], "nopos")) gasnett_fatalerror_nopos("plain %s", "words");
     gasnett_fatalerror("the answer is %d", 42);
 }

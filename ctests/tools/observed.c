@@ -1,5 +1,5 @@
-/* A known amount of traffic from rank 0 to rank 1, for statistics and traces. An argument of
- * `exit`, `crash` or `misuse` chooses how rank 0 ends the job. */
+/* A known amount of traffic from rank 0 to rank 1, for statistics and traces. The argument
+ * chooses what rank 0 does after that. */
 #include "harness.h"
 
 #include <signal.h>
@@ -55,6 +55,11 @@ int main(int argc, char **argv) {
     if (!strcmp(ending, "exit")) gasnet_exit(7);
     if (!strcmp(ending, "crash")) raise(SIGSEGV);
     if (!strcmp(ending, "misuse")) put_to_nobody();
+    if (!strcmp(ending, "kill")) raise(SIGKILL);
+    if (!strcmp(ending, "dump")) {
+        GASNETT_STATS_DUMP(1);
+        gex_RMA_PutBlocking(world, 0, segment_of(0), &world, 1, 0);
+    }
     if (!strcmp(ending, "signal")) raise(SIGUSR2);
     return finish();
 }

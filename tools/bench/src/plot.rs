@@ -70,11 +70,8 @@ fn bars(title: &str, lines: &[Line]) -> Option<String> {
     for (index, (line, ratio)) in bars.into_iter().enumerate() {
         let y = TOP + PITCH * (index as f64 + 0.5);
         drawing.text((LEFT - 8.0, y + 4.0), "end", INK, &line.row.title);
-        drawing.line(
-            &[(LEFT, y), (x(ratio), y)],
-            if line.on_target() == Some(false) { MISSED } else { OURS },
-            12,
-        );
+        let colour = line.on_target().map_or(BASELINE, |met| if met { OURS } else { MISSED });
+        drawing.line(&[(LEFT, y), (x(ratio), y)], colour, 12);
         drawing.text((LEFT + SPAN + 12.0, y + 4.0), "start", INK, &format!("{ratio:.2}"));
         if let Target::Ratio(most) = line.row.target
             && most <= end
