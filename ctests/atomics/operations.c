@@ -20,8 +20,25 @@ static gex_Flags_t any_flags(void) {
     return next_random(&seed) & (GEX_FLAG_AD_ACQ | GEX_FLAG_AD_REL | GEX_FLAG_RANK_IS_JOBRANK | GEX_FLAG_IMMEDIATE);
 }
 
+/* The header has a path of its own for opcodes that the compiler can see, so offer each as one. */
+#define AS_CONSTANT(call, name) case GEX_OP_##name: return call(domain, result, peer, at, GEX_OP_##name, first, second, flags);
+#define AS_CONSTANTS(call, name) AS_CONSTANT(call, name) AS_CONSTANT(call, F##name)
+#define DEFINE_START(returned, call, type)                                                               \
+    static returned start_##call(gex_AD_t domain, type *result, gex_Rank_t peer, void *at, gex_OP_t op,  \
+                                 type first, type second, gex_Flags_t flags) {                           \
+        switch (next_random(&seed) % 2 ? op : 0) {                                                       \
+            AS_CONSTANTS(call, AND) AS_CONSTANTS(call, OR) AS_CONSTANTS(call, XOR)                       \
+            AS_CONSTANTS(call, ADD) AS_CONSTANTS(call, SUB) AS_CONSTANTS(call, MULT)                     \
+            AS_CONSTANTS(call, INC) AS_CONSTANTS(call, DEC) AS_CONSTANTS(call, CAS)                      \
+            AS_CONSTANT(call, SET) AS_CONSTANT(call, GET) AS_CONSTANT(call, SWAP)                        \
+        default: return (call)(domain, result, peer, at, op, first, second, flags);                      \
+        }                                                                                                \
+    }
+
 /* `wide` is the type in which sums and products are computed: unsigned, for integers, so that they wrap. */
 #define DEFINE_CHECK(code, type, wide, ops)                                                              \
+    DEFINE_START(gex_Event_t, gex_AD_OpNB_##code, type)                                                  \
+    DEFINE_START(int, gex_AD_OpNBI_##code, type)                                                         \
     static type model_##code(gex_OP_t op, type old, type first, type second) {                           \
         switch (op & NON_FETCHING ? op : GEX_OP_TO_NONFETCHING(op)) {                                    \
         case GEX_OP_AND: return (type)((uint64_t)old & (uint64_t)first);                                 \
@@ -57,13 +74,13 @@ static gex_Flags_t any_flags(void) {
                 gex_RMA_PutBlocking(world, peer, remote, before, sizeof before, 0);                      \
                 if (next_random(&seed) % 2) {                                                            \
                     gex_Event_t event;                                                                   \
-                    while ((event = gex_AD_OpNB_##code(domain, result + 1, peer, remote + 1, op, first,  \
-                                                       second, flags)) == GEX_EVENT_NO_OP)               \
+                    while ((event = start_gex_AD_OpNB_##code(domain, result + 1, peer, remote + 1, op,   \
+                                                             first, second, flags)) == GEX_EVENT_NO_OP)  \
                         gasnet_AMPoll();                                                                 \
                     gex_Event_Wait(event);                                                               \
                 } else {                                                                                 \
-                    while (gex_AD_OpNBI_##code(domain, result + 1, peer, remote + 1, op, first, second,  \
-                                               flags))                                                   \
+                    while (start_gex_AD_OpNBI_##code(domain, result + 1, peer, remote + 1, op, first,    \
+                                                     second, flags))                                     \
                         gasnet_AMPoll();                                                                 \
                     gex_NBI_Wait(category_of(op), 0);                                                    \
                 }                                                                                        \
@@ -138,8 +155,8 @@ int main(int argc, char **argv) {
     seed = my_rank;
     void (*const checks[])(gex_Rank_t, int) = {check_I32, check_U32, check_I64, check_U64, check_FLT, check_DBL};
     for (size_t index = 0; index < COUNT_OF(checks); index++) {
-        checks[index]((my_rank + 1) % job_size, 4);
-        checks[index](my_rank, 4);
+        checks[index]((my_rank + 1) % job_size, atoi(argv[1]));
+        checks[index](my_rank, atoi(argv[1]));
     }
     check_contention();
     check_team_ranks();

@@ -5,11 +5,11 @@ use ctests::{Build, Route};
 #[test]
 fn every_operation_on_every_type_matches_a_model() {
     let program = Build::new("atomics/operations.c").compile();
-    program.on(1).passes();
+    program.on(2).args(["100"]).passes();
     for route in Route::all() {
-        program.on(3).route(route).passes();
+        program.on(3).route(route).args(["2"]).passes();
     }
-    program.on(2).env("GASNET_CHECKS", "1").passes();
+    program.on(1).env("GASNET_CHECKS", "1").args(["20"]).passes();
 }
 
 #[test]

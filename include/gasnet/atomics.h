@@ -5,7 +5,35 @@
 
 #include "abi.h"
 
-typedef struct gasneti_ad_s gasneti_ad_s;
+/**
+ * A mapped segment. A target at `_base + offset` is at `_local + offset` here if `offset < _limit`.
+ */
+typedef struct gasneti_ad_window_s {
+  size_t _base;
+  size_t _limit;
+  size_t _local;
+} gasneti_ad_window_s;
+
+/**
+ * The start of a domain, which gasnet_ratomic.h reads. Its layout is part of the ABI. A library
+ * that needs every operation to come to it gives no windows.
+ */
+typedef struct gasneti_ad_s {
+  /**
+   * One for each of `_count` ranks from `_first` on.
+   */
+  const struct gasneti_ad_window_s *_windows;
+  gex_Rank_t _first;
+  gex_Rank_t _count;
+  /**
+   * The flags that change what a rank means in this team.
+   */
+  gex_Flags_t _renumbering;
+  /**
+   * The operations by type, so that one test checks both. Only the domain's own type has any.
+   */
+  gex_OP_t _ops[6];
+} gasneti_ad_s;
 
 typedef struct gasneti_ad_s *gex_AD_t;
 

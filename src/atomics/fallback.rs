@@ -27,7 +27,7 @@ pub unsafe fn start(
 ) -> Result<(), Busy> {
     let Access { target, address, update: Update { scalar, op, operand, replacement }, .. } = access;
     let kind = match op {
-        Op::Set | Op::Swap if result.is_null() => Kind::Put,
+        Op::Set => Kind::Put,
         Op::Get => Kind::Get,
         _ => Kind::Update,
     };

@@ -15,7 +15,7 @@ use crate::topology::Call;
 use crate::transport::Busy;
 pub use fallback::install;
 pub use update::{Op, Scalar, Update, Value};
-pub use windows::Windows;
+pub use windows::{Window, windows};
 
 /// An update to one value in a segment.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::atomics::{Op, Scalar, Value, Windows};
+use crate::atomics::{self, Op, Scalar, Value, Window};
 use crate::capi::constants::*;
 use crate::capi::handles::*;
 use crate::endpoint::ClientData;
@@ -10,7 +10,28 @@ use crate::error::fatal;
 use crate::segment::Target;
 use crate::topology::Call;
 
-pub struct gasneti_ad_s;
+/// A mapped segment. A target at `_base + offset` is at `_local + offset` here if `offset < _limit`.
+#[repr(C)]
+pub struct gasneti_ad_window_s {
+    _base: usize,
+    _limit: usize,
+    _local: usize,
+}
+
+/// The start of a domain, which gasnet_ratomic.h reads. Its layout is part of the ABI. A library
+/// that needs every operation to come to it gives no windows.
+#[repr(C)]
+pub struct gasneti_ad_s {
+    /// One for each of `_count` ranks from `_first` on.
+    _windows: *const gasneti_ad_window_s,
+    _first: gex_Rank_t,
+    _count: gex_Rank_t,
+    /// The flags that change what a rank means in this team.
+    _renumbering: gex_Flags_t,
+    /// The operations by type, so that one test checks both. Only the domain's own type has any.
+    _ops: [gex_OP_t; 6],
+}
+
 pub type gex_AD_t = *mut gasneti_ad_s;
 
 impl Opaque for gasneti_ad_s {
@@ -25,12 +46,10 @@ const NON_FETCHING: gex_OP_t = (GEX_OP_CAS << 1) - 1;
 const EVERY_OP: gex_OP_t = NON_FETCHING | NON_FETCHING << FETCHING_SHIFT | GEX_OP_GET;
 const BITWISE: gex_OP_t = GEX_OP_AND | GEX_OP_OR | GEX_OP_XOR | GEX_OP_FAND | GEX_OP_FOR | GEX_OP_FXOR;
 
+#[repr(C)]
 pub(in crate::capi) struct Domain {
-    windows: Windows,
-    /// The operations by type, so that one test checks both. Only the domain's own type has any.
-    ops: [gex_OP_t; Scalar::ALL.len()],
-    /// `GEX_FLAG_RANK_IS_JOBRANK`, unless that flag makes no difference in this team.
-    renumbering_flag: gex_Flags_t,
+    head: gasneti_ad_s,
+    windows: Vec<gasneti_ad_window_s>,
     scalar: Scalar,
     tm: gex_TM_t,
     flags: gex_Flags_t,
@@ -38,20 +57,19 @@ pub(in crate::capi) struct Domain {
 }
 
 impl Domain {
+    /// Whether `opcode` is one operation that this domain has for `T`.
     #[inline(always)]
     pub(super) fn allows<T: Value>(&self, opcode: gex_OP_t) -> bool {
-        self.ops[T::SCALAR as usize] & opcode != 0
+        self.head._ops[T::SCALAR as usize] & opcode != 0 && opcode & (opcode - 1) == 0
     }
 
-    /// Where the target is mapped, if that is quick to tell. The domain allows something on `T`.
+    /// Where the target is mapped, if it is aligned and in a window. `T` is the domain's type.
     #[inline(always)]
-    pub(super) fn place<T: Value>(
-        &self,
-        rank: gex_Rank_t,
-        address: usize,
-        flags: gex_Flags_t,
-    ) -> Option<*mut T> {
-        if flags & self.renumbering_flag == 0 { self.windows.find(rank, address) } else { None }
+    pub(super) fn place<T>(&self, rank: gex_Rank_t, address: usize, flags: gex_Flags_t) -> Option<*mut T> {
+        let window = self.windows.get(rank.wrapping_sub(self.head._first) as usize)?;
+        let offset = address.wrapping_sub(window._base);
+        let is_plain = flags & self.head._renumbering == 0 && address.is_multiple_of(size_of::<T>());
+        (is_plain && offset < window._limit).then(|| (window._local + offset) as *mut T)
     }
 
     pub(super) fn target(&self, call: Call, rank: gex_Rank_t, flags: gex_Flags_t) -> Target {
@@ -63,30 +81,27 @@ impl Domain {
         }
     }
 
-    /// The operation that `opcode` names, and whether it fetches. Ends the job if it is not allowed.
-    #[inline(always)]
-    pub(super) fn decode<T: Value>(&self, call: Call, opcode: gex_OP_t) -> (Op, bool) {
-        if !self.allows::<T>(opcode) || !opcode.is_power_of_two() {
-            self.refuse(call, T::SCALAR, opcode);
-        }
-        match opcode {
-            GEX_OP_SET => (Op::Set, false),
-            _ if opcode & NON_FETCHING != 0 => (Op::ALL[opcode.ilog2() as usize], false),
-            _ => (Op::ALL[(opcode.ilog2() - FETCHING_SHIFT) as usize], true),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn refuse(&self, call: Call, scalar: Scalar, opcode: gex_OP_t) -> ! {
+    /// Says why `opcode` is not allowed on `scalar`.
+    pub(super) fn refuse(&self, call: Call, scalar: Scalar, opcode: gex_OP_t) -> ! {
         let own = self.scalar as usize;
         if scalar != self.scalar {
             fatal!("{call}: the domain is for {}", TYPE_NAMES[own]);
         }
         fatal!(
             "{call}: opcode {opcode:#x} is not one of the domain's operations, which are {:#x}",
-            self.ops[own]
+            self.head._ops[own]
         )
+    }
+}
+
+/// The operation that a single valid `opcode` names, and whether it fetches.
+#[inline(always)]
+pub(super) fn decode(opcode: gex_OP_t) -> (Op, bool) {
+    let bit = opcode.trailing_zeros();
+    match bit.checked_sub(FETCHING_SHIFT) {
+        Some(index) => (Op::ALL[index as usize], true),
+        None if opcode == GEX_OP_SET => (Op::Set, false),
+        None => (Op::ALL[bit as usize], false),
     }
 }
 
@@ -113,15 +128,18 @@ pub unsafe extern "C" fn gex_AD_Create(
     }
     let members = || (0..team.size).filter_map(|rank| team.member(rank));
     let has_job_ranks = members().eq((0..team.size).map(Target::primordial));
-    let domain = Box::new(Domain {
-        windows: Windows::new(members(), scalar),
-        ops: Scalar::ALL.map(|other| if other == scalar { ops } else { 0 }),
-        renumbering_flag: if has_job_ranks { 0 } else { GEX_FLAG_RANK_IS_JOBRANK },
-        scalar,
-        tm,
-        flags,
-        data: ClientData::default(),
-    });
+    let (first, windows) = atomics::windows(members(), scalar);
+    let for_c =
+        |Window { base, limit, local }| gasneti_ad_window_s { _base: base, _limit: limit, _local: local };
+    let windows: Vec<_> = windows.into_iter().map(for_c).collect();
+    let head = gasneti_ad_s {
+        _windows: windows.as_ptr(),
+        _first: first,
+        _count: windows.len() as gex_Rank_t,
+        _renumbering: if has_job_ranks { 0 } else { GEX_FLAG_RANK_IS_JOBRANK },
+        _ops: Scalar::ALL.map(|other| if other == scalar { ops } else { 0 }),
+    };
+    let domain = Box::new(Domain { head, windows, scalar, tm, flags, data: ClientData::default() });
     // SAFETY: the caller gives a place for the handle.
     unsafe { ad_p.write(Box::into_raw(domain).cast()) };
 }
@@ -157,7 +175,7 @@ pub unsafe extern "C" fn gex_AD_QueryDT(ad: gex_AD_t) -> gex_DT_t {
 pub unsafe extern "C" fn gex_AD_QueryOps(ad: gex_AD_t) -> gex_OP_t {
     // SAFETY: the handle is the library's own.
     let domain = unsafe { import(ad, "gex_AD_QueryOps") };
-    domain.ops[domain.scalar as usize]
+    domain.head._ops[domain.scalar as usize]
 }
 
 #[unsafe(no_mangle)]

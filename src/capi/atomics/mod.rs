@@ -12,7 +12,7 @@ use crate::atomics::{Access, Op, Update, Value};
 use crate::error::fatal;
 use crate::event::Handle;
 use crate::topology::Call;
-use domain::{Domain, gex_AD_t};
+use domain::{Domain, decode, gex_AD_t};
 
 /// The names of the explicit and the implicit call, by type.
 const CALLS: [[Call; 2]; 6] = [
@@ -24,10 +24,18 @@ const CALLS: [[Call; 2]; 6] = [
     ["gex_AD_OpNB_DBL", "gex_AD_OpNBI_DBL"],
 ];
 
-/// A fetch-and-add on a mapped word is a few tests and one instruction, with no stack frame.
+/// Operations acquire and release by themselves, but a load cannot release, nor a store acquire.
+#[inline(always)]
+fn needs_fence(opcode: gex_OP_t, flags: gex_Flags_t) -> bool {
+    opcode == GEX_OP_GET && flags & GEX_FLAG_AD_REL != 0
+        || opcode == GEX_OP_SET && flags & GEX_FLAG_AD_ACQ != 0
+}
+
+/// Carries out a valid operation on a word in a window, and leaves all else to [`in_general`].
 /// The arguments are those of the exports.
 #[inline(always)]
-unsafe fn operate<T: Value, const IMPLICIT: bool>(
+unsafe fn operate<T: Value>(
+    sync: Sync,
     ad: gex_AD_t,
     result: *mut T,
     rank: gex_Rank_t,
@@ -39,22 +47,25 @@ unsafe fn operate<T: Value, const IMPLICIT: bool>(
 ) -> Handle {
     // SAFETY: the caller vouches for the handle and the result, and a place is aligned and mapped.
     unsafe {
-        if opcode == GEX_OP_FADD
-            && let Some(domain) = ad.cast::<Domain>().as_ref()
-            && domain.allows::<T>(GEX_OP_FADD)
-            && !result.is_null()
+        if let Some(domain) = ad.cast::<Domain>().as_ref()
+            && domain.allows::<T>(opcode)
+            && !needs_fence(opcode, flags)
             && let Some(place) = domain.place(rank, address as usize, flags)
+            && let (op, fetches) = decode(opcode)
+            && !(fetches && result.is_null())
         {
-            result.write(T::apply(place, Op::Add, first, first));
+            let old = T::apply(place, op, first, second);
+            if fetches {
+                result.write(old);
+            }
             return Handle::DONE;
         }
-        in_general::<T, IMPLICIT>(ad, result, rank, address, opcode, first, second, flags)
+        in_general(ad, result, rank, address, opcode, first, second, flags, sync)
     }
 }
 
-/// It has the exports' calling convention so that they can jump to it.
 #[inline(never)]
-unsafe extern "C" fn in_general<T: Value, const IMPLICIT: bool>(
+unsafe fn in_general<T: Value>(
     ad: gex_AD_t,
     result: *mut T,
     rank: gex_Rank_t,
@@ -63,38 +74,31 @@ unsafe extern "C" fn in_general<T: Value, const IMPLICIT: bool>(
     first: T,
     second: T,
     flags: gex_Flags_t,
+    sync: Sync,
 ) -> Handle {
-    let call = CALLS[T::SCALAR as usize][usize::from(IMPLICIT)];
+    let call = CALLS[T::SCALAR as usize][usize::from(sync == Sync::Implicit)];
     // SAFETY: the caller vouches for the handle.
     let domain = unsafe { import(ad, call) };
-    let (op, fetches) = domain.decode::<T>(call, opcode);
+    if !domain.allows::<T>(opcode) {
+        domain.refuse(call, T::SCALAR, opcode);
+    }
+    let (op, fetches) = decode(opcode);
     if fetches && result.is_null() {
         fatal!("{call}: opcode {opcode:#x} fetches a value, but result_p is NULL");
     }
-    let result = if fetches { result } else { std::ptr::null_mut() };
-    // Operations acquire and release by themselves, but a load cannot release, nor a store acquire.
-    if op == Op::Get && flags & GEX_FLAG_AD_REL != 0 {
-        fence(Ordering::SeqCst);
-    }
-    let op = if op == Op::Set && flags & GEX_FLAG_AD_ACQ != 0 { Op::Swap } else { op };
-    // SAFETY: a place is aligned and mapped, and the caller vouches for the result until completion.
-    unsafe {
-        if let Some(place) = domain.place(rank, address as usize, flags) {
-            store_if_wanted(result, T::apply(place, op, first, second));
-            return Handle::DONE;
+    let result = if fetches { result.cast() } else { std::ptr::null_mut() };
+    let update = Update { scalar: T::SCALAR, op, operand: first.bits(), replacement: second.bits() };
+    let access = Access { call, target: domain.target(call, rank, flags), address: address as usize, update };
+    let fence_for = |fenced: Op| {
+        if op == fenced && needs_fence(opcode, flags) {
+            fence(Ordering::SeqCst);
         }
-        let update = Update { scalar: T::SCALAR, op, operand: first.bits(), replacement: second.bits() };
-        let access =
-            Access { call, target: domain.target(call, rank, flags), address: address as usize, update };
-        start(if IMPLICIT { Sync::Implicit } else { Sync::Explicit }, access, result.cast(), flags)
-    }
-}
-
-/// As for [`Access::start`].
-#[inline(never)]
-unsafe fn start(sync: Sync, access: Access, result: *mut u8, flags: gex_Flags_t) -> Handle {
-    // SAFETY: the caller vouches for the result.
-    sync.run(access.call, |operation| unsafe { access.start(result, patience(flags), operation) })
+    };
+    fence_for(Op::Get);
+    // SAFETY: the caller vouches for the result until the operation completes.
+    let handle = sync.run(call, |operation| unsafe { access.start(result, patience(flags), operation) });
+    fence_for(Op::Set);
+    handle
 }
 
 #[unsafe(no_mangle)]
@@ -109,7 +113,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_I32(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -124,7 +128,7 @@ pub unsafe extern "C" fn gex_AD_OpNBI_I32(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -139,7 +143,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_U32(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -154,7 +158,7 @@ pub unsafe extern "C" fn gex_AD_OpNBI_U32(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -169,7 +173,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_I64(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -184,7 +188,7 @@ pub unsafe extern "C" fn gex_AD_OpNBI_I64(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -199,7 +203,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_U64(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -214,7 +218,7 @@ pub unsafe extern "C" fn gex_AD_OpNBI_U64(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -229,7 +233,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_FLT(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -244,7 +248,7 @@ pub unsafe extern "C" fn gex_AD_OpNBI_FLT(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -259,7 +263,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_DBL(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate::<_, false>(ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -274,5 +278,5 @@ pub unsafe extern "C" fn gex_AD_OpNBI_DBL(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate::<_, true>(ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
 }
