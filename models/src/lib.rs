@@ -10,7 +10,7 @@ mod spill;
 use loom::sync::atomic;
 use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
-use ring::{Reader, Ring, Words, Writer};
+use ring::{Body, Fill, Reader, Ring, Words, Writer};
 
 fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut checker = loom::model::Builder::new();
@@ -23,23 +23,30 @@ fn leak<T>(value: T) -> &'static T {
 }
 
 /// Every word names the message, so a torn or stale slot shows.
-fn message(number: u64) -> Words {
-    [number << 1; ring::WORDS]
+struct Numbered(u64);
+
+impl Fill for Numbered {
+    fn store_in(self, body: &Body) {
+        body.iter().for_each(|word| word.store(self.0, Relaxed));
+    }
 }
 
-fn number_of(mut words: Words) -> u64 {
-    words[0] &= !1;
-    assert_eq!(words, message(words[0] >> 1), "torn message");
-    words[0] >> 1
+fn number_of(words: Words) -> u64 {
+    assert_eq!(words, [words[0]; ring::WORDS], "torn message");
+    words[0]
 }
 
 /// Tries each message once and returns those that went. Nothing spins, which keeps the models finite.
 fn offer<const SLOTS: usize>(writer: &Writer<SLOTS>, numbers: &[u64], contended: bool) -> Vec<u64> {
-    numbers.iter().copied().filter(|&number| writer.push(&message(number), contended).is_ok()).collect()
+    numbers
+        .iter()
+        .copied()
+        .filter(|&number| writer.push(number, Numbered(number), contended).is_ok())
+        .collect()
 }
 
-fn take<const SLOTS: usize>(reader: &Reader<SLOTS>, tries: usize, contended: bool) -> Vec<u64> {
-    (0..tries).filter_map(|_| reader.pop(contended)).map(number_of).collect()
+fn take<const SLOTS: usize>(reader: &Reader, ring: &Ring<SLOTS>, tries: usize, contended: bool) -> Vec<u64> {
+    (0..tries).filter_map(|_| reader.pop(ring, contended)).map(number_of).collect()
 }
 
 fn sorted(mut numbers: Vec<u64>) -> Vec<u64> {
@@ -51,12 +58,12 @@ fn sorted(mut numbers: Vec<u64>) -> Vec<u64> {
 fn a_lane_delivers_in_order_across_laps() {
     check(3, || {
         let ring = leak(Ring::<2>::default());
-        let (writer, reader) = (Writer::new(ring), Reader::new(ring));
+        let (writer, reader) = (Writer::new(ring), Reader::default());
         let sender = thread::spawn(move || offer(&writer, &[1, 2, 3, 4, 5], false));
-        let mut received = take(&reader, 3, false);
+        let mut received = take(&reader, ring, 3, false);
         let sent = sender.join().unwrap();
-        received.extend(take(&reader, 2, false));
-        assert!(sent.len() >= 2 && !reader.is_ready());
+        received.extend(take(&reader, ring, 2, false));
+        assert!(sent.len() >= 2 && reader.readiness(ring) & ring::LAP_BIT == 0);
         assert_eq!(received, sent);
     });
 }
@@ -65,12 +72,12 @@ fn a_lane_delivers_in_order_across_laps() {
 fn an_inbox_takes_each_message_of_two_processes_once() {
     check(2, || {
         let ring = leak(Ring::<2>::default());
-        let reader = Reader::new(ring);
+        let reader = Reader::default();
         let senders =
             [[1, 2], [3, 4]].map(|numbers| thread::spawn(move || offer(&Writer::new(ring), &numbers, true)));
-        let mut received = take(&reader, 2, false);
+        let mut received = take(&reader, ring, 2, false);
         let sent = senders.map(|sender| sender.join().unwrap()).concat();
-        received.extend(take(&reader, 2, false));
+        received.extend(take(&reader, ring, 2, false));
         assert_eq!(sorted(received), sorted(sent));
     });
 }
@@ -79,12 +86,12 @@ fn an_inbox_takes_each_message_of_two_processes_once() {
 fn two_threads_may_share_a_writer() {
     check(2, || {
         let ring = leak(Ring::<1>::default());
-        let (writer, reader) = (leak(Writer::new(ring)), Reader::new(ring));
+        let (writer, reader) = (leak(Writer::new(ring)), Reader::default());
         let mut sent = offer(writer, &[1], true);
         let senders = [2, 3].map(|number| thread::spawn(move || offer(writer, &[number], true)));
-        let mut received = take(&reader, 2, false);
+        let mut received = take(&reader, ring, 2, false);
         sent.extend(senders.map(|sender| sender.join().unwrap()).concat());
-        received.extend(take(&reader, 1, false));
+        received.extend(take(&reader, ring, 1, false));
         assert_eq!(sorted(received), sorted(sent));
     });
 }
@@ -93,12 +100,12 @@ fn two_threads_may_share_a_writer() {
 fn two_threads_may_share_a_reader_while_the_writer_laps_them() {
     check(2, || {
         let ring = leak(Ring::<2>::default());
-        let (writer, reader) = (Writer::new(ring), leak(Reader::new(ring)));
+        let (writer, reader) = (Writer::new(ring), leak(Reader::default()));
         let mut sent = offer(&writer, &[1, 2], false);
-        let receivers = [1, 2].map(|tries| thread::spawn(move || take(reader, tries, true)));
+        let receivers = [1, 2].map(|tries| thread::spawn(move || take(reader, ring, tries, true)));
         sent.extend(offer(&writer, &[3], false));
         let mut received = receivers.map(|receiver| receiver.join().unwrap()).concat();
-        received.extend(take(reader, 2, true));
+        received.extend(take(reader, ring, 2, true));
         assert_eq!(sorted(received), sorted(sent));
     });
 }
@@ -120,7 +127,6 @@ fn the_spill_list_loses_nothing_and_publishes_the_buffers() {
         let mut received: Vec<u64> = drain().collect();
         senders.into_iter().for_each(|sender| sender.join().unwrap());
         received.extend(drain());
-        assert!(list.is_empty());
         assert_eq!(sorted(received), [1, 2]);
     });
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::Token;
 use crate::error::{Error, fatal};
+use crate::tools::observe;
 use crate::transport::{Category, Class, Incoming};
 
 /// How a handler says that it may be called.
@@ -97,6 +98,7 @@ pub(crate) use call_with_args;
 pub(super) fn run(token: &Token, message: Incoming) {
     let index = message.envelope.handler as u8;
     let Some(handler) = client_handler(index) else { unregistered(token, index) };
+    observe::record("am_handler", Some(token.source), message.payload.len());
     if super::checking() {
         check_signature(handler, token, message.args.len());
     }

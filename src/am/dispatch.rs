@@ -6,10 +6,9 @@ use std::cell::Cell;
 use super::thread::{self, Context};
 use super::{client, system};
 use crate::error::fatal;
-use crate::segment;
-use crate::tools::observe;
+use crate::segment::{self, Target};
 use crate::topology::{self, Call, Rank};
-use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing};
+use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing, shm};
 
 /// What a handler knows of its message, and its right to reply.
 pub struct Token {
@@ -67,51 +66,63 @@ impl Token {
         let envelope = Envelope { class, category: Category::Medium, handler, len: payload.len(), dest: 0 };
         let token = Self::new(self.source, envelope);
         let message = Incoming { source: self.source, envelope, args, payload };
-        thread::current().in_handler(class, || client::run(&token, message));
+        let entered = thread::current().enter_handler(class);
+        client::run(&token, message);
+        thread::current().leave_handler(entered);
     }
 }
 
-#[inline(always)]
-pub(super) fn dispatch(mut message: Incoming) {
-    let Envelope { class, category, handler, len, dest } = message.envelope;
-    let token = Token::new(message.source, message.envelope);
-    if category.is_long() && len > 0 {
-        let place = segment::own(token.call(), 0, dest, len);
-        // SAFETY: the range is inside our segment, which the client has given over to this message.
-        // A carried payload is in transport memory, and is `len` bytes long.
-        message.payload = unsafe {
-            if category == Category::Long {
-                crate::sys::memory::copy(message.payload.as_ptr(), place, len);
-            }
-            std::slice::from_raw_parts_mut(place, len)
-        };
-    }
-    thread::current().in_handler(class, || {
-        if handler < system::FIRST_ID {
-            observe::record("am_handler", Some(token.source), len);
+pub(super) struct Dispatcher;
+
+impl shm::Recipient for Dispatcher {
+    #[inline(always)]
+    fn deliver(mut message: Incoming) {
+        let token = Token::new(message.source, message.envelope);
+        if token.category.is_long() {
+            message.payload = place_long(&token, message.envelope, message.payload);
+        }
+        let thread = thread::current();
+        let entered = thread.enter_handler(token.class);
+        if token.handler < system::FIRST_ID {
             client::run(&token, message);
         } else {
             system::run(&token, message);
         }
-    });
+        thread.leave_handler(entered);
+    }
 }
 
-/// [`dispatch`] for the paths where a call costs nothing that matters.
+/// Delivery for the paths where a call costs nothing that matters.
 #[inline(never)]
-pub(super) fn dispatch_out_of_line(message: Incoming) {
-    dispatch(message);
+pub(super) fn dispatch(message: Incoming) {
+    <Dispatcher as shm::Recipient>::deliver(message);
+}
+
+/// A Long's payload in our segment, after copying it there if it was `carried` in the message.
+#[inline(always)]
+fn place_long<'a>(token: &Token, Envelope { len, dest, .. }: Envelope, carried: &[u8]) -> &'a mut [u8] {
+    if len == 0 {
+        return &mut [];
+    }
+    let me = Target::primordial(topology::get().rank);
+    if segment::find(me, dest, len).is_none() {
+        segment::out_of_bounds(token.call(), me, dest, len);
+    }
+    // SAFETY: the range is inside our segment, which the client has given over to this message.
+    // What is carried is `len` bytes or none.
+    unsafe {
+        if !carried.is_empty() {
+            crate::sys::memory::copy(carried.as_ptr(), dest as *mut u8, carried.len());
+        }
+        std::slice::from_raw_parts_mut(dest as *mut u8, len)
+    }
 }
 
 /// Runs a message to this rank at once. The handler gets a copy, which it may change.
 pub(super) fn loop_back(Outgoing { envelope, args, payload }: &Outgoing) {
     let deliver = |copy: &mut [u8]| {
         copy.copy_from_slice(payload);
-        dispatch_out_of_line(Incoming {
-            source: topology::get().rank,
-            envelope: *envelope,
-            args,
-            payload: copy,
-        });
+        dispatch(Incoming { source: topology::get().rank, envelope: *envelope, args, payload: copy });
     };
     let mut small = [0u128; 4];
     if payload.len() <= size_of_val(&small) {

@@ -106,7 +106,7 @@ fn assemble(source: Rank, id: u64, update: impl FnOnce(&mut Assembly)) {
     if let Some((envelope, args)) = assembly.head.take_if(|(envelope, _)| envelope.len == received) {
         assemblies.remove(&(source, id));
         drop(assemblies);
-        dispatch::dispatch_out_of_line(Incoming { source, envelope, args: &args, payload: &mut [] });
+        dispatch::dispatch(Incoming { source, envelope, args: &args, payload: &mut [] });
     }
 }
 

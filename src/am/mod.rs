@@ -39,6 +39,7 @@ pub fn checking() -> bool {
 /// `oversubscribed` says that this host has more ranks than processors for them.
 pub fn install(oversubscribed: bool) {
     CHECKING.store(*CHECKS.get(), Relaxed);
+    progress::install();
     system::install();
     long::install();
     wait::install(oversubscribed);

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use once_cell::sync::OnceCell;
 
-use super::{Family, dispatch, thread};
+use super::dispatch::{self, Dispatcher};
+use super::{Family, thread};
 use crate::transport::{self, Accept, shm::SharedMemory};
 
 /// Work that a layer does from polls, outside any handler, so that it may send requests.
@@ -19,8 +20,9 @@ pub struct Hook {
 }
 
 static HOOKS: [OnceCell<&'static Hook>; 8] = [const { OnceCell::new() }; 8];
-/// One bit a family. An idle layer costs the poll nothing.
+/// One bit for each family's hook and one for the network, so that what is idle costs nothing.
 static ACTIVE: AtomicU32 = AtomicU32::new(0);
+const NETWORK_BIT: u32 = 1 << 31;
 
 impl Hook {
     /// Says whether polls are to run this hook. Decide it under the lock that guards the work.
@@ -41,8 +43,8 @@ impl Hook {
 
 pub(super) fn active_hooks() -> impl Iterator<Item = &'static Hook> {
     let without_lowest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
-    let remaining =
-        std::iter::successors(Some(ACTIVE.load(Relaxed)), without_lowest).take_while(|&bits| bits != 0);
+    let remaining = std::iter::successors(Some(ACTIVE.load(Relaxed) & !NETWORK_BIT), without_lowest)
+        .take_while(|&bits| bits != 0);
     remaining.filter_map(|bits| HOOKS[bits.trailing_zeros() as usize].get().copied())
 }
 
@@ -58,25 +60,27 @@ pub fn poll_if_allowed() -> bool {
     thread::current().is_free() && poll()
 }
 
-/// An empty poll on one host is a few loads and no call.
+/// Whether a poll might find something to do. On one host this is a few loads and no call.
+#[inline(always)]
+pub(super) fn may_have_work(shared_memory: &SharedMemory) -> bool {
+    ACTIVE.load(Relaxed) != 0 || shared_memory.inbound.has_arrivals()
+}
+
 #[inline(always)]
 pub(super) fn poll_accepting(shared_memory: &SharedMemory, accept: Accept) -> bool {
-    let mut progressed = shared_memory.has_arrivals(accept) && drain(shared_memory, accept);
-    if transport::network().is_some() || ACTIVE.load(Relaxed) != 0 {
-        progressed |= poll_the_rest(accept);
-    }
-    progressed
+    may_have_work(shared_memory) && work(shared_memory, accept)
 }
 
 #[inline(never)]
-fn drain(shared_memory: &SharedMemory, accept: Accept) -> bool {
-    shared_memory.poll(accept, dispatch::dispatch)
+pub(super) fn work(shared_memory: &SharedMemory, accept: Accept) -> bool {
+    let progressed = shared_memory.inbound.drain::<Dispatcher>(accept);
+    progressed | (ACTIVE.load(Relaxed) != 0 && poll_the_rest(accept))
 }
 
 #[inline(never)]
 fn poll_the_rest(accept: Accept) -> bool {
     let mut progressed =
-        transport::network().is_some_and(|network| network.poll(accept, &mut dispatch::dispatch_out_of_line));
+        transport::network().is_some_and(|network| network.poll(accept, &mut dispatch::dispatch));
     let in_hook = &thread::current().in_hook;
     if accept == Accept::Everything && !in_hook.replace(true) {
         for hook in active_hooks() {
@@ -85,4 +89,10 @@ fn poll_the_rest(accept: Accept) -> bool {
         in_hook.set(false);
     }
     progressed
+}
+
+pub(super) fn install() {
+    if transport::network().is_some() {
+        ACTIVE.fetch_or(NETWORK_BIT, Relaxed);
+    }
 }

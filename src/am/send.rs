@@ -108,24 +108,30 @@ pub(super) fn send(to: Rank, message: &Message, patience: Patience) -> Result<()
 /// Hands one message, as it is, to the transport for `to`.
 #[inline(always)]
 pub(super) fn transmit(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
-    if transport::neighbour(to).is_some_and(|peer| peer.try_send(&message.outgoing).is_ok()) {
+    if let Some(peer) = transport::neighbour(to)
+        && peer.try_lane(message.outgoing)
+    {
         return Ok(());
     }
-    transmit_slowly(to, *message, patience)
+    // A copy made here, rather than a reference, lets the path above keep the message in registers.
+    let Outgoing { envelope: Envelope { class, category, handler, len, dest }, args, payload } =
+        message.outgoing;
+    let outgoing = Outgoing { envelope: Envelope { class, category, handler, len, dest }, args, payload };
+    transmit_by_any_route(message.call, to, &outgoing, patience)
 }
 
 #[inline(never)]
-fn transmit_slowly(to: Rank, Message { call, outgoing }: Message, patience: Patience) -> Result<(), Busy> {
+fn transmit_by_any_route(call: Call, to: Rank, outgoing: &Outgoing, patience: Patience) -> Result<(), Busy> {
+    let class = outgoing.envelope.class;
+    if let Some(peer) = transport::neighbour(to) {
+        return retry(call, class, to, patience, || peer.try_send(outgoing));
+    }
     if to == topology::job(call).rank {
-        dispatch::loop_back(&outgoing);
+        dispatch::loop_back(outgoing);
         return Ok(());
     }
-    retry(call, outgoing.envelope.class, to, patience, || match transport::neighbour(to) {
-        Some(peer) => peer.try_send(&outgoing),
-        None => transport::network()
-            .expect("a job with several neighbourhoods has a network")
-            .try_send(to, &outgoing),
-    })
+    let network = transport::network().expect("a job with several neighbourhoods has a network");
+    retry(call, class, to, patience, || network.try_send(to, outgoing))
 }
 
 /// Repeats `attempt` until it succeeds, polling for what a blocked message of `class` may accept.
@@ -137,14 +143,25 @@ pub(super) fn retry<T>(
     patience: Patience,
     mut attempt: impl FnMut() -> Result<T, Busy>,
 ) -> Result<T, Busy> {
-    let mut outcome = attempt();
-    if outcome.is_err() && patience == Patience::Wait {
-        wait::poll_until(accepted_while_blocked(class), Awaited::room(call, to), || {
+    #[inline(never)]
+    fn wait_for_room<T>(
+        awaited: Awaited,
+        accept: Accept,
+        mut attempt: impl FnMut() -> Result<T, Busy>,
+    ) -> Result<T, Busy> {
+        let mut outcome = Err(Busy);
+        wait::poll_until(accept, awaited, || {
             outcome = attempt();
             outcome.is_ok()
         });
+        outcome
     }
-    outcome
+    match attempt() {
+        Err(Busy) if patience == Patience::Wait => {
+            wait_for_room(Awaited::room(call, to), accepted_while_blocked(class), attempt)
+        }
+        outcome => outcome,
+    }
 }
 
 pub(super) fn accepted_while_blocked(class: Class) -> Accept {

@@ -54,6 +54,13 @@ pub fn current() -> &'static Thread {
     unsafe { slot::pointer().cast::<Thread>().as_ref() }.unwrap_or_else(create)
 }
 
+/// This thread's state, if it has any yet and is free to communicate.
+#[inline(always)]
+pub(super) fn current_if_free() -> Option<&'static Thread> {
+    // SAFETY: as for `current`.
+    unsafe { slot::pointer().cast::<Thread>().as_ref() }.filter(|thread| thread.is_free())
+}
+
 /// Where this thread's next implicit operation is counted.
 #[inline(always)]
 pub fn implicit() -> Operation {
@@ -115,12 +122,15 @@ impl Thread {
         fatal!("{call} was called {why}")
     }
 
-    /// Runs a handler of `class`.
+    /// Returns the contexts outside and inside the handler, for `leave_handler`.
     #[inline(always)]
-    pub(super) fn in_handler(&self, class: Class, handler: impl FnOnce()) {
+    pub(super) fn enter_handler(&self, class: Class) -> (Context, Context) {
         let inside = if class == Class::Request { Context::RequestHandler } else { Context::ReplyHandler };
-        let outside = self.context.replace(inside);
-        handler();
+        (self.context.replace(inside), inside)
+    }
+
+    #[inline(always)]
+    pub(super) fn leave_handler(&self, (outside, inside): (Context, Context)) {
         if self.context.replace(outside) != inside {
             fatal!("a handler returned while holding a handler-safe lock");
         }

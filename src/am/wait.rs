@@ -70,7 +70,7 @@ fn patience_before_sleep() -> Option<Duration> {
 #[derive(Default)]
 pub struct Idleness {
     empty_polls: Cell<u32>,
-    empty_client_polls: Cell<u32>,
+    client_polls_until_yield: Cell<u32>,
     /// The first break since anything happened.
     since: Cell<Option<Instant>>,
     pub(super) reports: stall::Reports,
@@ -190,13 +190,27 @@ pub fn wait_step(call: Call, first: bool) {
 /// A poll that the client asks for. It never sleeps, since the client may have work of its own.
 #[inline(always)]
 pub fn client_poll(call: Call) {
-    let thread = thread::current();
-    thread.check_free(call);
-    let empty = &thread.idleness.empty_client_polls;
-    if progress::poll_accepting(transport::shared_memory(call), Accept::Everything) {
-        empty.set(0);
-    } else if empty.replace(empty.get() + 1) >= CLIENT_POLLS_PER_YIELD.load(Relaxed) {
-        empty.set(0);
-        std::thread::yield_now();
+    #[inline(never)]
+    fn poll_or_yield(call: Call) {
+        let thread = thread::current();
+        thread.check_free(call);
+        let left = &thread.idleness.client_polls_until_yield;
+        let progressed = progress::work(transport::shared_memory(call), Accept::Everything);
+        if !progressed && left.get() > 0 {
+            return left.set(left.get() - 1);
+        }
+        left.set(CLIENT_POLLS_PER_YIELD.load(Relaxed));
+        if !progressed {
+            std::thread::yield_now();
+        }
     }
+    // The usual outcome, with no call and so no stack frame.
+    if let (Some(thread), Some(shared_memory)) =
+        (thread::current_if_free(), transport::shared_memory_if_started())
+        && !progress::may_have_work(shared_memory)
+        && let Some(left) = thread.idleness.client_polls_until_yield.get().checked_sub(1)
+    {
+        return thread.idleness.client_polls_until_yield.set(left);
+    }
+    poll_or_yield(call);
 }

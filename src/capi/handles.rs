@@ -124,6 +124,12 @@ pub(super) unsafe fn target(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Targe
     team.member(rank).unwrap_or_else(|| topology::unknown_rank(call, rank, team.size))
 }
 
+/// Whether ranks in `tm` are job ranks, which is the case that the fast paths look for.
+#[inline(always)]
+pub(super) fn is_world(tm: gex_TM_t, call: Call) -> bool {
+    tm == export(crate::team::world(call))
+}
+
 /// The primordial endpoint of a rank of the job.
 #[inline(always)]
 pub(super) fn job_target(rank: gex_Rank_t, call: Call) -> Target {

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::constants::*;
 use super::handles::*;
-use super::rma::{Sync, get, get_value, gex_RMA_Value_t, low_bytes, put, put_value, transfer};
+use super::rma::{Access, DEFER, NOW, Sync, gex_RMA_Value_t, low_bytes};
 use crate::am;
 use crate::event::Handle;
 use crate::rma;
@@ -25,36 +25,35 @@ fn fill(sync: Sync, call: Call, node: gex_Rank_t, dest: *mut c_void, value: c_in
     })
 }
 
+#[inline(always)]
+fn in_job(call: Call, sync: Sync, node: gex_Rank_t, remote: *const c_void, len: usize) -> Access {
+    Access::new(call, sync, export(crate::team::world(call)), node, remote, len, 0)
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasnet_put(node: gex_Rank_t, dest: *mut c_void, src: *const c_void, nbytes: usize) {
-    const CALL: Call = "gasnet_put";
+    let access = in_job("gasnet_put", Sync::Blocking, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe {
-        put(
-            Sync::Blocking,
-            transfer(CALL, job_target(node, CALL), dest, src, nbytes, 0),
-            LocalCompletion::Defer,
-        )
-    };
+    unsafe { access.put(src, DEFER) };
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasnet_get(dest: *mut c_void, node: gex_Rank_t, src: *const c_void, nbytes: usize) {
-    const CALL: Call = "gasnet_get";
+    let access = in_job("gasnet_get", Sync::Blocking, node, src, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe { get(Sync::Blocking, transfer(CALL, job_target(node, CALL), src, dest, nbytes, 0)) };
+    unsafe { access.get(dest) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_put_val(node: gex_Rank_t, dest: *mut c_void, value: gex_RMA_Value_t, nbytes: usize) {
-    const CALL: Call = "gasnet_put_val";
-    put_value(Sync::Blocking, CALL, job_target(node, CALL), dest, value, nbytes, 0);
+    let access = in_job("gasnet_put_val", Sync::Blocking, node, dest, nbytes);
+    // SAFETY: the team is ours.
+    unsafe { access.put_value(value) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_memset(node: gex_Rank_t, dest: *mut c_void, val: c_int, nbytes: usize) {
-    const CALL: Call = "gasnet_memset";
-    fill(Sync::Blocking, CALL, node, dest, val, nbytes);
+    fill(Sync::Blocking, "gasnet_memset", node, dest, val, nbytes);
 }
 
 #[unsafe(no_mangle)]
@@ -64,15 +63,9 @@ pub unsafe extern "C" fn gasnet_put_nb(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    const CALL: Call = "gasnet_put_nb";
+    let access = in_job("gasnet_put_nb", Sync::Explicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe {
-        export_event(put(
-            Sync::Explicit,
-            transfer(CALL, job_target(node, CALL), dest, src, nbytes, 0),
-            LocalCompletion::Now,
-        ))
-    }
+    unsafe { export_event(access.put(src, NOW)) }
 }
 
 #[unsafe(no_mangle)]
@@ -82,15 +75,9 @@ pub unsafe extern "C" fn gasnet_put_nb_bulk(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    const CALL: Call = "gasnet_put_nb_bulk";
+    let access = in_job("gasnet_put_nb_bulk", Sync::Explicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe {
-        export_event(put(
-            Sync::Explicit,
-            transfer(CALL, job_target(node, CALL), dest, src, nbytes, 0),
-            LocalCompletion::Defer,
-        ))
-    }
+    unsafe { export_event(access.put(src, DEFER)) }
 }
 
 #[unsafe(no_mangle)]
@@ -100,9 +87,9 @@ pub unsafe extern "C" fn gasnet_get_nb(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    const CALL: Call = "gasnet_get_nb";
+    let access = in_job("gasnet_get_nb", Sync::Explicit, node, src, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe { export_event(get(Sync::Explicit, transfer(CALL, job_target(node, CALL), src, dest, nbytes, 0))) }
+    unsafe { export_event(access.get(dest)) }
 }
 
 #[unsafe(no_mangle)]
@@ -112,8 +99,9 @@ pub extern "C" fn gasnet_put_nb_val(
     value: gex_RMA_Value_t,
     nbytes: usize,
 ) -> gex_Event_t {
-    const CALL: Call = "gasnet_put_nb_val";
-    export_event(put_value(Sync::Explicit, CALL, job_target(node, CALL), dest, value, nbytes, 0))
+    let access = in_job("gasnet_put_nb_val", Sync::Explicit, node, dest, nbytes);
+    // SAFETY: the team is ours.
+    unsafe { export_event(access.put_value(value)) }
 }
 
 #[unsafe(no_mangle)]
@@ -123,8 +111,7 @@ pub extern "C" fn gasnet_memset_nb(
     val: c_int,
     nbytes: usize,
 ) -> gex_Event_t {
-    const CALL: Call = "gasnet_memset_nb";
-    export_event(fill(Sync::Explicit, CALL, node, dest, val, nbytes))
+    export_event(fill(Sync::Explicit, "gasnet_memset_nb", node, dest, val, nbytes))
 }
 
 #[unsafe(no_mangle)]
@@ -134,15 +121,9 @@ pub unsafe extern "C" fn gasnet_put_nbi(
     src: *const c_void,
     nbytes: usize,
 ) {
-    const CALL: Call = "gasnet_put_nbi";
+    let access = in_job("gasnet_put_nbi", Sync::Implicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe {
-        put(
-            Sync::Implicit,
-            transfer(CALL, job_target(node, CALL), dest, src, nbytes, 0),
-            LocalCompletion::Now,
-        )
-    };
+    unsafe { access.put(src, NOW) };
 }
 
 #[unsafe(no_mangle)]
@@ -152,15 +133,9 @@ pub unsafe extern "C" fn gasnet_put_nbi_bulk(
     src: *const c_void,
     nbytes: usize,
 ) {
-    const CALL: Call = "gasnet_put_nbi_bulk";
+    let access = in_job("gasnet_put_nbi_bulk", Sync::Implicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe {
-        put(
-            Sync::Implicit,
-            transfer(CALL, job_target(node, CALL), dest, src, nbytes, 0),
-            LocalCompletion::Defer,
-        )
-    };
+    unsafe { access.put(src, DEFER) };
 }
 
 #[unsafe(no_mangle)]
@@ -170,9 +145,9 @@ pub unsafe extern "C" fn gasnet_get_nbi(
     src: *const c_void,
     nbytes: usize,
 ) {
-    const CALL: Call = "gasnet_get_nbi";
+    let access = in_job("gasnet_get_nbi", Sync::Implicit, node, src, nbytes);
     // SAFETY: the local memory is as declared.
-    unsafe { get(Sync::Implicit, transfer(CALL, job_target(node, CALL), src, dest, nbytes, 0)) };
+    unsafe { access.get(dest) };
 }
 
 #[unsafe(no_mangle)]
@@ -182,20 +157,21 @@ pub extern "C" fn gasnet_put_nbi_val(
     value: gex_RMA_Value_t,
     nbytes: usize,
 ) {
-    const CALL: Call = "gasnet_put_nbi_val";
-    put_value(Sync::Implicit, CALL, job_target(node, CALL), dest, value, nbytes, 0);
+    let access = in_job("gasnet_put_nbi_val", Sync::Implicit, node, dest, nbytes);
+    // SAFETY: the team is ours.
+    unsafe { access.put_value(value) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_memset_nbi(node: gex_Rank_t, dest: *mut c_void, val: c_int, nbytes: usize) {
-    const CALL: Call = "gasnet_memset_nbi";
-    fill(Sync::Implicit, CALL, node, dest, val, nbytes);
+    fill(Sync::Implicit, "gasnet_memset_nbi", node, dest, val, nbytes);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_get_val(node: gex_Rank_t, src: *const c_void, nbytes: usize) -> gex_RMA_Value_t {
-    const CALL: Call = "gasnet_get_val";
-    get_value(CALL, job_target(node, CALL), src, nbytes)
+    let access = in_job("gasnet_get_val", Sync::Blocking, node, src, nbytes);
+    // SAFETY: the team is ours.
+    unsafe { access.get_value() }
 }
 
 #[unsafe(no_mangle)]
@@ -209,7 +185,7 @@ pub extern "C" fn gasnet_get_nb_val(
     // SAFETY: the destination is inside the box, which lives until the get has been waited for.
     unsafe {
         let dest = low_bytes(CALL, &raw mut (*pending).value, nbytes);
-        (*pending).handle = get(Sync::Explicit, transfer(CALL, job_target(node, CALL), src, dest, nbytes, 0));
+        (*pending).handle = in_job(CALL, Sync::Explicit, node, src, nbytes).get(dest);
     }
     pending
 }

@@ -8,7 +8,6 @@ use crate::am::{self, thread};
 use crate::error::fatal;
 use crate::event::{Handle, Operation};
 use crate::rma::{self, SourceUse, Transfer};
-use crate::segment::Target;
 use crate::topology::Call;
 
 pub type gex_RMA_Value_t = u64;
@@ -40,90 +39,130 @@ impl Sync {
     }
 }
 
-#[inline(always)]
-pub(super) fn transfer(
-    call: Call,
-    target: Target,
-    remote: *const c_void,
-    local: *const c_void,
-    len: usize,
-    flags: gex_Flags_t,
-) -> Transfer {
-    Transfer {
-        call,
-        target,
-        remote: remote as usize,
-        local: local.cast_mut().cast(),
-        len,
-        patience: patience(flags),
-    }
+/// The arguments that every put and get has.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub call: Call,
+    pub sync: Sync,
+    pub tm: gex_TM_t,
+    pub rank: gex_Rank_t,
+    pub remote: *const c_void,
+    pub len: usize,
+    pub flags: gex_Flags_t,
 }
 
-/// The source has `len` bytes, and stays as it is for as long as `completion` says.
-#[inline(always)]
-pub(super) unsafe fn put(sync: Sync, transfer: Transfer, completion: LocalCompletion) -> Handle {
+/// In each method the handle is the library's own, and the local memory has `len` bytes for as long
+/// as the operation needs them.
+impl Access {
+    #[inline(always)]
+    pub fn new(
+        call: Call,
+        sync: Sync,
+        tm: gex_TM_t,
+        rank: gex_Rank_t,
+        remote: *const c_void,
+        len: usize,
+        flags: gex_Flags_t,
+    ) -> Self {
+        Self { call, sync, tm, rank, remote, len, flags }
+    }
+
+    /// A copy made field by field where it is needed, which keeps the fast path in registers.
+    #[inline(always)]
+    fn spill(self) -> Self {
+        Self::new(self.call, self.sync, self.tm, self.rank, self.remote, self.len, self.flags)
+    }
+
+    unsafe fn transfer(&self, local: *const c_void) -> Transfer {
+        let Self { call, tm, rank, remote, len, flags, .. } = *self;
+        // SAFETY: the caller vouches for the handle.
+        let target = unsafe { target(tm, rank, call) };
+        Transfer {
+            call,
+            target,
+            remote: remote as usize,
+            local: local.cast_mut().cast(),
+            len,
+            patience: patience(flags),
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn put(self, source: *const c_void, lc_opt: *mut gex_Event_t) -> Handle {
+        // SAFETY: the caller vouches for the source, and `lc_opt` is a constant or writable.
+        unsafe {
+            if is_world(self.tm, self.call)
+                && rma::try_plain_put(self.rank, self.remote as usize, source.cast(), self.len)
+            {
+                LocalCompletion::import(lc_opt).report(Handle::DONE);
+                return Handle::DONE;
+            }
+            self.spill().put_by_any_route(source, LocalCompletion::import(lc_opt))
+        }
+    }
+
     #[inline(never)]
-    unsafe fn in_general(sync: Sync, transfer: Transfer, completion: LocalCompletion) -> Handle {
-        let source = match completion {
+    unsafe fn put_by_any_route(&self, source: *const c_void, completion: LocalCompletion) -> Handle {
+        let source_use = match completion {
             LocalCompletion::Now => SourceUse::Now,
             LocalCompletion::Defer => SourceUse::Deferred,
             LocalCompletion::Group | LocalCompletion::Event(_) => SourceUse::Tracked,
         };
-        // SAFETY: the caller vouches for the source.
-        sync.run(transfer.call, |operation| unsafe { rma::put(transfer, source, operation) })
+        // SAFETY: as in `put`.
+        unsafe {
+            let handle =
+                self.sync.run(self.call, |operation| rma::put(self.transfer(source), source_use, operation));
+            completion.report(handle.leaf(super::events::GEX_EC_LC));
+            handle
+        }
     }
-    // SAFETY: the caller vouches for the source, and for the pointer in `completion`.
-    unsafe {
-        let handle =
-            if transfer.try_plain_put() { Handle::DONE } else { in_general(sync, transfer, completion) };
-        completion.report(handle.leaf(super::events::GEX_EC_LC));
-        handle
+
+    #[inline(always)]
+    pub unsafe fn get(self, dest: *mut c_void) -> Handle {
+        // SAFETY: the caller vouches for the destination.
+        unsafe {
+            if is_world(self.tm, self.call)
+                && rma::try_plain_get(self.rank, self.remote as usize, dest.cast(), self.len)
+            {
+                return Handle::DONE;
+            }
+            self.spill().get_by_any_route(dest)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn get_by_any_route(&self, dest: *mut c_void) -> Handle {
+        // SAFETY: as in `get`.
+        self.sync.run(self.call, |operation| unsafe { rma::get(self.transfer(dest), operation) })
+    }
+
+    #[inline(always)]
+    pub unsafe fn put_value(self, mut value: gex_RMA_Value_t) -> Handle {
+        // SAFETY: the source is inside `value`, and is free again on return.
+        unsafe { self.put(low_bytes(self.call, &raw mut value, self.len), NOW) }
+    }
+
+    /// For a blocking access.
+    #[inline(always)]
+    pub unsafe fn get_value(self) -> gex_RMA_Value_t {
+        let mut value = 0;
+        // SAFETY: the destination is inside `value`, and the get is complete on return.
+        unsafe { self.get(low_bytes(self.call, &raw mut value, self.len)) };
+        value
     }
 }
 
-/// The destination has room for `len` bytes until the get completes.
-#[inline(always)]
-pub(super) unsafe fn get(sync: Sync, transfer: Transfer) -> Handle {
-    #[inline(never)]
-    unsafe fn in_general(sync: Sync, transfer: Transfer) -> Handle {
-        // SAFETY: the caller vouches for the destination.
-        sync.run(transfer.call, |operation| unsafe { rma::get(transfer, operation) })
-    }
-    // SAFETY: the caller vouches for the destination.
-    unsafe { if transfer.try_plain_get() { Handle::DONE } else { in_general(sync, transfer) } }
-}
+pub(super) const NOW: *mut gex_Event_t = 1 as _;
+pub(super) const DEFER: *mut gex_Event_t = 2 as _;
 
 /// Where the low `len` bytes of a value are.
 #[inline(always)]
-pub(super) fn low_bytes(call: Call, value: *mut gex_RMA_Value_t, len: usize) -> *const c_void {
+pub(super) fn low_bytes(call: Call, value: *mut gex_RMA_Value_t, len: usize) -> *mut c_void {
     let Some(unused) = size_of::<gex_RMA_Value_t>().checked_sub(len) else {
         fatal!("{call}: a value of {len} bytes is over the limit of 8")
     };
     let is_big_endian = u16::from_be(1) == 1;
     value.wrapping_byte_add(if is_big_endian { unused } else { 0 }).cast()
-}
-
-#[inline(always)]
-pub(super) fn put_value(
-    sync: Sync,
-    call: Call,
-    target: Target,
-    dest: *mut c_void,
-    mut value: u64,
-    len: usize,
-    flags: gex_Flags_t,
-) -> Handle {
-    let transfer = transfer(call, target, dest, low_bytes(call, &raw mut value, len), len, flags);
-    // SAFETY: the source is inside `value`, and is free again on return.
-    unsafe { put(sync, transfer, LocalCompletion::Now) }
-}
-
-#[inline(always)]
-pub(super) fn get_value(call: Call, target: Target, src: *const c_void, len: usize) -> gex_RMA_Value_t {
-    let mut value = 0;
-    // SAFETY: the destination is inside `value`, and the get is complete on return.
-    unsafe { get(Sync::Blocking, transfer(call, target, src, low_bytes(call, &raw mut value, len), len, 0)) };
-    value
 }
 
 #[inline(always)]
@@ -140,15 +179,9 @@ pub unsafe extern "C" fn gex_RMA_PutBlocking(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_PutBlocking";
+    let access = Access::new("gex_RMA_PutBlocking", Sync::Blocking, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        did_nothing(put(
-            Sync::Blocking,
-            transfer(CALL, target(tm, rank, CALL), dest, src, nbytes, flags),
-            LocalCompletion::Defer,
-        ))
-    }
+    unsafe { did_nothing(access.put(src, DEFER)) }
 }
 
 #[unsafe(no_mangle)]
@@ -160,11 +193,9 @@ pub unsafe extern "C" fn gex_RMA_GetBlocking(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_GetBlocking";
+    let access = Access::new("gex_RMA_GetBlocking", Sync::Blocking, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        did_nothing(get(Sync::Blocking, transfer(CALL, target(tm, rank, CALL), src, dest, nbytes, flags)))
-    }
+    unsafe { did_nothing(access.get(dest)) }
 }
 
 #[unsafe(no_mangle)]
@@ -176,11 +207,9 @@ pub unsafe extern "C" fn gex_RMA_PutBlockingVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_PutBlockingVal";
+    let access = Access::new("gex_RMA_PutBlockingVal", Sync::Blocking, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
-    unsafe {
-        did_nothing(put_value(Sync::Blocking, CALL, target(tm, rank, CALL), dest, value, nbytes, flags))
-    }
+    unsafe { did_nothing(access.put_value(value)) }
 }
 
 #[unsafe(no_mangle)]
@@ -193,15 +222,9 @@ pub unsafe extern "C" fn gex_RMA_PutNBI(
     lc_opt: *mut gex_Event_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_PutNBI";
+    let access = Access::new("gex_RMA_PutNBI", Sync::Implicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        did_nothing(put(
-            Sync::Implicit,
-            transfer(CALL, target(tm, rank, CALL), dest, src, nbytes, flags),
-            LocalCompletion::import(lc_opt),
-        ))
-    }
+    unsafe { did_nothing(access.put(src, lc_opt)) }
 }
 
 #[unsafe(no_mangle)]
@@ -213,11 +236,9 @@ pub unsafe extern "C" fn gex_RMA_GetNBI(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_GetNBI";
+    let access = Access::new("gex_RMA_GetNBI", Sync::Implicit, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        did_nothing(get(Sync::Implicit, transfer(CALL, target(tm, rank, CALL), src, dest, nbytes, flags)))
-    }
+    unsafe { did_nothing(access.get(dest)) }
 }
 
 #[unsafe(no_mangle)]
@@ -229,11 +250,9 @@ pub unsafe extern "C" fn gex_RMA_PutNBIVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    const CALL: Call = "gex_RMA_PutNBIVal";
+    let access = Access::new("gex_RMA_PutNBIVal", Sync::Implicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
-    unsafe {
-        did_nothing(put_value(Sync::Implicit, CALL, target(tm, rank, CALL), dest, value, nbytes, flags))
-    }
+    unsafe { did_nothing(access.put_value(value)) }
 }
 
 #[unsafe(no_mangle)]
@@ -246,15 +265,9 @@ pub unsafe extern "C" fn gex_RMA_PutNB(
     lc_opt: *mut gex_Event_t,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    const CALL: Call = "gex_RMA_PutNB";
+    let access = Access::new("gex_RMA_PutNB", Sync::Explicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        export_event(put(
-            Sync::Explicit,
-            transfer(CALL, target(tm, rank, CALL), dest, src, nbytes, flags),
-            LocalCompletion::import(lc_opt),
-        ))
-    }
+    unsafe { export_event(access.put(src, lc_opt)) }
 }
 
 #[unsafe(no_mangle)]
@@ -266,11 +279,9 @@ pub unsafe extern "C" fn gex_RMA_GetNB(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    const CALL: Call = "gex_RMA_GetNB";
+    let access = Access::new("gex_RMA_GetNB", Sync::Explicit, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
-    unsafe {
-        export_event(get(Sync::Explicit, transfer(CALL, target(tm, rank, CALL), src, dest, nbytes, flags)))
-    }
+    unsafe { export_event(access.get(dest)) }
 }
 
 #[unsafe(no_mangle)]
@@ -282,11 +293,9 @@ pub unsafe extern "C" fn gex_RMA_PutNBVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    const CALL: Call = "gex_RMA_PutNBVal";
+    let access = Access::new("gex_RMA_PutNBVal", Sync::Explicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
-    unsafe {
-        export_event(put_value(Sync::Explicit, CALL, target(tm, rank, CALL), dest, value, nbytes, flags))
-    }
+    unsafe { export_event(access.put_value(value)) }
 }
 
 /// The value is extended with zeros.
@@ -298,7 +307,7 @@ pub unsafe extern "C" fn gex_RMA_GetBlockingVal(
     nbytes: usize,
     _flags: gex_Flags_t,
 ) -> gex_RMA_Value_t {
-    const CALL: Call = "gex_RMA_GetBlockingVal";
+    let access = Access::new("gex_RMA_GetBlockingVal", Sync::Blocking, tm, rank, src, nbytes, 0);
     // SAFETY: the handle is the library's own.
-    unsafe { get_value(CALL, target(tm, rank, CALL), src, nbytes) }
+    unsafe { access.get_value() }
 }

@@ -49,10 +49,19 @@ impl Addressee for gex_Token_t {
 /// The job rank that an Active Message to `rank` of `tm` goes to.
 #[inline(always)]
 pub(super) unsafe fn recipient(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Rank {
+    #[inline(never)]
+    unsafe fn translate(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Rank {
+        // SAFETY: the caller vouches for the handle.
+        match unsafe { target(tm, rank, call) } {
+            Target { rank, endpoint: 0 } => rank,
+            Target { endpoint, .. } => fatal!("{call}: endpoint {endpoint} serves RMA only"),
+        }
+    }
     // SAFETY: the caller vouches for the handle.
-    match unsafe { target(tm, rank, call) } {
-        Target { rank, endpoint: 0 } => rank,
-        Target { endpoint, .. } => fatal!("{call}: endpoint {endpoint} serves RMA only"),
+    if is_world(tm, call) && rank < crate::team::world(call).size {
+        rank
+    } else {
+        unsafe { translate(tm, rank, call) }
     }
 }
 

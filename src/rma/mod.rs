@@ -12,7 +12,7 @@ use crate::event::{Kind, Operation};
 use crate::segment::{self, Range, Target};
 use crate::sys::memory;
 use crate::tools::observe;
-use crate::topology::Call;
+use crate::topology::{Call, Rank};
 use crate::transport::{self, Busy};
 pub use fallback::install;
 
@@ -46,31 +46,6 @@ impl SourceUse {
 }
 
 impl Transfer {
-    /// The remote bytes' address here, if a plain copy is all that this transfer needs.
-    #[inline(always)]
-    fn plain(&self) -> Option<*mut u8> {
-        let watched = am::checking() | observe::enabled();
-        segment::find(self.target, self.remote, self.len).filter(|_| !watched)?.direct()
-    }
-
-    /// Does the put if that takes only a copy, and says whether it did. Callers try this inline.
-    ///
-    /// # Safety
-    /// `len` bytes are readable at `local`.
-    #[inline(always)]
-    pub unsafe fn try_plain_put(&self) -> bool {
-        // SAFETY: the place is `len` bytes of a mapped segment.
-        self.plain().map(|place| unsafe { store(self.local, place, self.len) }).is_some()
-    }
-
-    /// # Safety
-    /// `len` bytes are writable at `local`.
-    #[inline(always)]
-    pub unsafe fn try_plain_get(&self) -> bool {
-        // SAFETY: the place is `len` bytes of a mapped segment.
-        self.plain().map(|place| unsafe { load(place, self.local, self.len) }).is_some()
-    }
-
     /// Checks the bounds and counts the transfer. One of no bytes has no range, whatever it names.
     fn begin(&self, operation: &'static str) -> Option<Range> {
         observe::record(operation, Some(self.target.rank), self.len);
@@ -105,6 +80,28 @@ unsafe fn load(place: *const u8, dest: *mut u8, len: usize) {
     // SAFETY: the caller vouches for both ranges.
     unsafe { memory::copy(place, dest, len) };
     fence(Ordering::Acquire);
+}
+
+/// Does a put to a primordial segment if that takes only a copy, and says whether it did.
+///
+/// # Safety
+/// `len` bytes are readable at `source`.
+#[inline(always)]
+pub unsafe fn try_plain_put(rank: Rank, remote: usize, source: *const u8, len: usize) -> bool {
+    let Some(place) = segment::plain(rank, remote, len) else { return false };
+    // SAFETY: the place is `len` bytes of a mapped segment.
+    unsafe { store(source, place, len) };
+    true
+}
+
+/// # Safety
+/// `len` bytes are writable at `dest`.
+#[inline(always)]
+pub unsafe fn try_plain_get(rank: Rank, remote: usize, dest: *mut u8, len: usize) -> bool {
+    let Some(place) = segment::plain(rank, remote, len) else { return false };
+    // SAFETY: the place is `len` bytes of a mapped segment.
+    unsafe { load(place, dest, len) };
+    true
 }
 
 /// Starts a put, and counts what is left of it in `operation`.

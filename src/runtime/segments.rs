@@ -6,11 +6,12 @@ use super::records;
 use crate::endpoint::{self, Endpoint, Segment};
 use crate::error::Error;
 use crate::segment::limit::{self, Limit};
-use crate::segment::{Target, View};
+use crate::segment::{self, Target, View};
 use crate::sys::memory::{self, SharedFile};
 use crate::team::{self, Team};
+use crate::tools::observe;
 use crate::topology::{self, Call, Rank, Topology};
-use crate::{bootstrap, coll};
+use crate::{am, bootstrap, coll};
 
 /// How large a segment may be attached.
 pub struct Limits {
@@ -107,6 +108,9 @@ pub fn attach(
     endpoint::client(call).primordial_endpoint().bind(segment)?;
     for listing in &listings {
         record(listing, |rank| neighbours.binary_search(&rank).map_or(0, |index| start + offsets[index]));
+    }
+    if !am::checking() && !observe::enabled() {
+        segment::open_windows();
     }
     // A rank that returned now could send a Long to one that has not bound its segment yet.
     exchange(call, team::world(call), &[]);

@@ -66,6 +66,33 @@ pub fn view(target: Target) -> Option<&'static View> {
     VIEWS.get(usize::from(target.endpoint))?.get()?.get(target.rank as usize)?.get()
 }
 
+/// A primordial segment, cut down to what the hottest paths need. The size is 0 if it is not mapped.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Window {
+    base: usize,
+    size: usize,
+    local: usize,
+}
+
+static WINDOWS: OnceCell<Box<[Window]>> = OnceCell::new();
+
+/// Enables [`plain`], once the primordial segments are recorded and unless accesses are watched.
+pub fn open_windows() {
+    let window = |view: &View| Some(Window { base: view.base, size: view.size, local: view.direct?.get() });
+    let of_rank = |rank| view(Target::primordial(rank)).and_then(window).unwrap_or_default();
+    WINDOWS.get_or_init(|| (0..topology::get().size).map(of_rank).collect());
+}
+
+/// The address here of `len` bytes in the primordial segment of `rank`, if loads and stores are all
+/// that an access needs: no check, no count. Otherwise go by [`locate`], which also explains mistakes.
+#[inline(always)]
+pub fn plain(rank: Rank, address: usize, len: usize) -> Option<*mut u8> {
+    let window = WINDOWS.get()?.get(rank as usize)?;
+    let offset = address.wrapping_sub(window.base);
+    (offset < window.size && len <= window.size - offset).then(|| (window.local + offset) as *mut u8)
+}
+
 /// A range that is known to lie inside a segment.
 #[derive(Clone, Copy)]
 pub struct Range {
@@ -109,7 +136,7 @@ pub fn own(call: Call, endpoint: u16, address: usize, len: usize) -> *mut u8 {
 
 #[cold]
 #[inline(never)]
-fn out_of_bounds(call: Call, target: Target, address: usize, len: usize) -> ! {
+pub fn out_of_bounds(call: Call, target: Target, address: usize, len: usize) -> ! {
     let owner = match target.endpoint {
         0 => format!("rank {}", target.rank),
         endpoint => format!("endpoint {endpoint} of rank {}", target.rank),

@@ -29,6 +29,11 @@ pub fn shared_memory(call: Call) -> &'static shm::SharedMemory {
     SHARED_MEMORY.get().unwrap_or_else(|| topology::not_started(call))
 }
 
+#[inline(always)]
+pub fn shared_memory_if_started() -> Option<&'static shm::SharedMemory> {
+    SHARED_MEMORY.get()
+}
+
 /// The way to `rank`, if it is another rank of this neighbourhood.
 #[inline(always)]
 pub fn neighbour(rank: Rank) -> Option<&'static shm::Peer> {

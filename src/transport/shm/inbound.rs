@@ -1,115 +1,151 @@
-//! Receiving one class of messages from the neighbours.
+//! Receiving from the neighbours.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use parking_lot::Mutex;
 
-use super::region::{INBOX_SLOTS, LANE_SLOTS, LANES, Region};
-use super::ring::{Reader, Words};
+use super::region::{self, LANES, Lanes, Mailbox, Region};
+use super::ring::{LAP_BIT, Reader, Ring, Words};
 use super::slot::{self, Header};
-use super::spill::Spill;
 use crate::sys;
-use crate::transport::{Class, Incoming};
+use crate::transport::{Accept, Class, Incoming};
 
-/// The most messages that one poll takes from one lane, from the inbox or from the spill. Every
-/// poll visits them all, so none starves.
+/// The most messages that one poll takes from one ring or spill list. Every poll visits them all,
+/// so none starves.
 const BURST: usize = 32;
 
+/// Where arrivals go. A type rather than a closure, so that delivery is compiled into the decoder.
+pub trait Recipient {
+    fn deliver(message: Incoming);
+}
+
+/// Arrays of two are indexed by [`Class`].
 pub struct Inbound {
-    lanes_granted: &'static AtomicU32,
-    spill: &'static Spill,
-    has_backlog: AtomicBool,
-    inbox: Reader<'static, INBOX_SLOTS>,
-    lanes: [Reader<'static, LANE_SLOTS>; LANES],
+    pub mailbox: &'static Mailbox,
+    lanes: &'static Lanes,
+    inbox_readers: [Reader; 2],
+    lane_readers: [[Reader; 2]; LANES],
     /// Spilled buffers that were taken off the shared list and await their turn, oldest first.
-    backlog: Mutex<VecDeque<u32>>,
-    class: Class,
+    backlog: [Mutex<VecDeque<u32>>; 2],
     region: Region,
     neighbours: &'static [u32],
 }
 
+#[inline(always)]
+fn readiness<const SLOTS: usize>(readers: &[Reader; 2], rings: &[Ring<SLOTS>; 2]) -> u64 {
+    readers[0].readiness(&rings[0]) | readers[1].readiness(&rings[1])
+}
+
 impl Inbound {
-    pub fn new(region: Region, my_index: usize, class: Class, neighbours: &'static [u32]) -> Self {
-        let mailbox = region.mailbox(my_index);
+    pub fn new(region: Region, my_index: usize, neighbours: &'static [u32]) -> Self {
         Self {
-            lanes_granted: &mailbox.lanes_granted[class as usize],
-            spill: &mailbox.spill[class as usize],
-            has_backlog: AtomicBool::new(false),
-            inbox: Reader::new(&mailbox.inbox[class as usize]),
-            lanes: region.lanes(my_index)[class as usize].each_ref().map(Reader::new),
-            backlog: Mutex::default(),
-            class,
+            mailbox: region.mailbox(my_index),
+            lanes: region.lanes(my_index),
+            inbox_readers: Default::default(),
+            lane_readers: Default::default(),
+            backlog: Default::default(),
             region,
             neighbours,
         }
     }
 
-    #[inline(always)]
-    fn open_lanes(&self) -> impl Iterator<Item = &Reader<'static, LANE_SLOTS>> {
-        self.lanes.iter().take(self.lanes_granted.load(Relaxed) as usize)
-    }
-
-    #[inline(always)]
-    fn has_spilled(&self) -> bool {
-        !self.spill.is_empty() || self.has_backlog.load(Relaxed)
-    }
-
+    /// A hint that a poll for everything would deliver something. It writes nothing.
     #[inline(always)]
     pub fn has_arrivals(&self) -> bool {
-        self.open_lanes().any(Reader::is_ready) || self.inbox.is_ready() || self.has_spilled()
+        let status = self.mailbox.status.load(Relaxed) as usize;
+        if status > LANES {
+            return true;
+        }
+        let mut ready = readiness(&self.inbox_readers, &self.mailbox.inbox);
+        for lane in 0..status {
+            ready |= readiness(&self.lane_readers[lane], &self.lanes[lane]);
+        }
+        ready & LAP_BIT != 0
     }
 
     /// Delivers a bounded number of messages, and says whether there were any.
     #[inline(always)]
-    pub fn drain(&self, deliver: impl Fn(Incoming) + Copy) -> bool {
+    pub fn drain<To: Recipient>(&self, accept: Accept) -> bool {
+        let status = self.mailbox.status.load(Relaxed);
         let mut any = false;
-        for lane in self.open_lanes() {
-            any |= self.burst(|| lane.pop(sys::threaded()), deliver);
+        for (readers, rings) in self.lane_readers.iter().zip(self.lanes).take(region::lanes_granted(status)) {
+            any |= self.drain_pair::<To, _>(readers, rings, accept);
         }
-        if self.inbox.is_ready() || self.has_spilled() {
-            any |= self.drain_shared(deliver);
+        any |= self.drain_pair::<To, _>(&self.inbox_readers, &self.mailbox.inbox, accept);
+        if status as usize > LANES {
+            any |= self.drain_spill::<To>(Class::Reply);
+            any |= accept == Accept::Everything && self.drain_spill::<To>(Class::Request);
         }
         any
     }
 
-    #[inline(never)]
-    fn drain_shared(&self, deliver: impl Fn(Incoming) + Copy) -> bool {
-        self.burst(|| self.inbox.pop(sys::threaded()), deliver) | self.burst(|| self.pop_spilled(), deliver)
+    #[inline(always)]
+    fn drain_pair<To: Recipient, const SLOTS: usize>(
+        &self,
+        readers: &[Reader; 2],
+        rings: &[Ring<SLOTS>; 2],
+        accept: Accept,
+    ) -> bool {
+        let drain = |class| self.drain_ring::<To, _>(&readers[class as usize], &rings[class as usize], class);
+        drain(Class::Reply) | (accept == Accept::Everything && drain(Class::Request))
     }
 
     #[inline(always)]
-    fn burst(&self, next: impl Fn() -> Option<Words>, deliver: impl Fn(Incoming)) -> bool {
+    fn drain_ring<To: Recipient, const SLOTS: usize>(
+        &self,
+        reader: &Reader,
+        ring: &Ring<SLOTS>,
+        class: Class,
+    ) -> bool {
         for count in 0..BURST {
-            let Some(mut words) = next() else { return count > 0 };
-            let header = Header(words[0]);
-            let source = self.neighbours[header.sender()];
-            let mut buffer = header.is_pooled().then(|| self.region.buffer(words[1] as u32));
-            deliver(match &mut buffer {
-                Some(buffer) => buffer.open(header, self.class, source),
-                None => slot::decode(&mut words, self.class, source),
-            });
-            if let Some(buffer) = buffer {
-                buffer.free();
-            }
+            let Some(mut words) = reader.pop(ring, sys::threaded()) else { return count > 0 };
+            self.open::<To>(&mut words, class);
         }
         true
     }
 
-    /// The oldest spilled message, as the slot that it would have had.
-    fn pop_spilled(&self) -> Option<Words> {
-        if !self.has_spilled() {
-            return None;
+    #[cold]
+    fn drain_spill<To: Recipient>(&self, class: Class) -> bool {
+        let spilled = std::iter::from_fn(|| self.pop_spilled(class)).take(BURST);
+        let open = |id: u32| {
+            self.open::<To>(&mut [self.region.buffer(id).header().0, id.into(), 0, 0, 0, 0, 0, 0], class)
+        };
+        spilled.map(open).count() > 0
+    }
+
+    /// The flag stays up while there is a backlog. It is lowered before the list is looked at, so a
+    /// sender that then finds the list empty raises it again.
+    fn pop_spilled(&self, class: Class) -> Option<u32> {
+        let (status, flag) = (&self.mailbox.status, region::spill_flag(class));
+        let mut backlog = self.backlog[class as usize].lock();
+        if backlog.is_empty() && status.load(Relaxed) & flag != 0 {
+            status.fetch_and(!flag, Acquire);
+            let listed =
+                self.mailbox.spill[class as usize].take_all(|id| self.region.buffer(id).spill_link());
+            listed.for_each(|id| backlog.push_front(id));
+            if !backlog.is_empty() {
+                status.fetch_or(flag, Relaxed);
+            }
         }
-        let mut backlog = self.backlog.lock();
-        if backlog.is_empty() {
-            self.spill
-                .take_all(|id| self.region.buffer(id).spill_link())
-                .for_each(|id| backlog.push_front(id));
+        backlog.pop_front()
+    }
+
+    #[inline(never)]
+    fn open<To: Recipient>(&self, words: &mut Words, class: Class) {
+        let header = Header(words[0]);
+        let source = self.neighbours[header.sender()];
+        if header.is_pooled() {
+            self.open_pooled::<To>(header, words[1] as u32, class, source);
+        } else {
+            To::deliver(slot::decode(words, class, source));
         }
-        let id = backlog.pop_front()?;
-        self.has_backlog.store(!backlog.is_empty(), Relaxed);
-        Some([self.region.buffer(id).header().0, id.into(), 0, 0, 0, 0, 0, 0])
+    }
+
+    #[inline(never)]
+    fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class, source: u32) {
+        let mut buffer = self.region.buffer(id);
+        To::deliver(buffer.open(header, class, source));
+        buffer.free();
     }
 }

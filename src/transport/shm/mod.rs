@@ -17,10 +17,11 @@ use std::sync::atomic;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
-use super::{Accept, Class, Incoming};
+use super::Class;
 use crate::sys::{futex, memory::SharedFile};
 use crate::topology::{Rank, Topology};
 use inbound::Inbound;
+pub use inbound::Recipient;
 pub use outbound::Peer;
 pub use pool::Buffer;
 use pool::Pool;
@@ -28,11 +29,9 @@ use region::{Mailbox, Region};
 pub use slot::{MAX_NEIGHBOURS, fits as fits_in_slot};
 
 pub struct SharedMemory {
-    requests: Inbound,
-    replies: Inbound,
+    pub inbound: Inbound,
     /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
     peers: Box<[Option<Box<Peer>>]>,
-    mailbox: &'static Mailbox,
 }
 
 impl SharedMemory {
@@ -48,12 +47,7 @@ impl SharedMemory {
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
             peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, pools)));
         }
-        Ok(Self {
-            requests: Inbound::new(region, me, Class::Request, neighbours),
-            replies: Inbound::new(region, me, Class::Reply, neighbours),
-            peers,
-            mailbox: region.mailbox(me),
-        })
+        Ok(Self { inbound: Inbound::new(region, me, neighbours), peers })
     }
 
     #[inline(always)]
@@ -61,22 +55,10 @@ impl SharedMemory {
         self.peers.get(rank as usize)?.as_deref()
     }
 
-    /// A hint that `poll` would deliver something. It writes nothing.
-    #[inline(always)]
-    pub fn has_arrivals(&self, accept: Accept) -> bool {
-        self.replies.has_arrivals() || accept == Accept::Everything && self.requests.has_arrivals()
-    }
-
-    /// Delivers a bounded number of messages, and says whether there were any.
-    #[inline(always)]
-    pub fn poll(&self, accept: Accept, deliver: impl Fn(Incoming) + Copy) -> bool {
-        self.replies.drain(deliver) | (accept == Accept::Everything && self.requests.drain(deliver))
-    }
-
     /// Sleeps until a neighbour calls [`Peer::wake`], for `timeout` at most. `has_work` has the
     /// last look, once no wake-up can be missed.
     pub fn sleep(&self, timeout: Duration, has_work: impl FnOnce() -> bool) {
-        let Mailbox { may_sleep, asleep, .. } = self.mailbox;
+        let Mailbox { may_sleep, asleep, .. } = self.inbound.mailbox;
         // A sender that has yet to see this flag costs us one timeout, once.
         if may_sleep.load(Relaxed) == 0 {
             may_sleep.store(1, Relaxed);

@@ -1,63 +1,69 @@
 //! Sending to a neighbour.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, fence};
 
 use once_cell::sync::OnceCell;
 
 use super::pool::{Buffer, Pool};
-use super::region::{INBOX_SLOTS, LANE_SLOTS, LANES, Lanes, Mailbox, Region};
-use super::ring::{Full, Words, Writer};
-use super::slot::{self, Header};
+use super::region::{self, INBOX_SLOTS, LANE_SLOTS, LANES, Lanes, Mailbox, Region};
+use super::ring::{Fill, Full, Writer};
+use super::slot::{Header, Inline, Pooled};
 use crate::sys::{self, futex};
 use crate::transport::{Busy, Class, Outgoing};
 
 /// A sender asks for a lane after this many messages. Start-up and a barrier or two send fewer.
 const LANE_THRESHOLD: u32 = 32;
 
-/// This rank's way to one neighbour.
+/// This rank's way to one neighbour. Arrays are indexed by [`Class`].
 pub struct Peer {
+    lane: OnceCell<[Writer<'static, LANE_SLOTS>; 2]>,
     mailbox: &'static Mailbox,
-    lanes: &'static Lanes,
-    outlets: [Outlet; 2],
-    pools: &'static [Pool; 2],
     my_index: u32,
-}
-
-struct Outlet {
-    lane: OnceCell<Writer<'static, LANE_SLOTS>>,
-    inbox: Writer<'static, INBOX_SLOTS>,
     sent_to_inbox: AtomicU32,
+    inbox: [Writer<'static, INBOX_SLOTS>; 2],
+    lanes: &'static Lanes,
+    pools: &'static [Pool; 2],
 }
 
 impl Peer {
     pub fn new(region: Region, index: usize, my_index: u32, pools: &'static [Pool; 2]) -> Self {
-        let mailbox = region.mailbox(index);
-        let outlets = mailbox.inbox.each_ref().map(|inbox| Outlet {
+        let (mailbox, lanes) = (region.mailbox(index), region.lanes(index));
+        let inbox = mailbox.inbox.each_ref().map(Writer::new);
+        Self {
             lane: OnceCell::new(),
-            inbox: Writer::new(inbox),
+            mailbox,
+            my_index,
             sent_to_inbox: AtomicU32::new(0),
-        });
-        Self { mailbox, lanes: region.lanes(index), outlets, pools, my_index }
+            inbox,
+            lanes,
+            pools,
+        }
+    }
+
+    /// Sends a small message down this sender's lane, and says whether it could. This is the part of
+    /// [`Peer::try_send`] that is worth having inline.
+    #[inline(always)]
+    pub fn try_lane(&self, message: Outgoing) -> bool {
+        let (Some(lane), Some(inline)) = (self.lane.get(), Inline::new(message)) else { return false };
+        let header = Header::new(&message, self.my_index);
+        if lane[message.envelope.class as usize].push(header.0, inline, sys::threaded()).is_err() {
+            return false;
+        }
+        self.wake();
+        true
     }
 
     #[inline(always)]
     pub fn try_send(&self, message: &Outgoing) -> Result<(), Busy> {
-        if let Some(lane) = self.outlets[message.envelope.class as usize].lane.get()
-            && let Some(words) = slot::encode(Header::new(message, self.my_index), message)
-        {
-            lane.push(&words, sys::threaded()).map_err(|Full| Busy)?;
-            self.wake();
+        if self.try_inline(message) {
             return Ok(());
         }
-        self.try_send_otherwise(message)
-    }
-
-    #[inline(never)]
-    fn try_send_otherwise(&self, message: &Outgoing) -> Result<(), Busy> {
-        if !self.try_inline(message) {
-            self.post(self.reserve(message.envelope.class, message.payload.len())?, message);
+        // A full lane has its sender's share already, and waiting for it is faster than spilling.
+        if self.lane.get().is_some() && Inline::new(*message).is_some() {
+            return Err(Busy);
         }
+        self.post(self.reserve(message.envelope.class, message.payload.len())?, message);
         Ok(())
     }
 
@@ -74,8 +80,8 @@ impl Peer {
 
     #[inline(always)]
     fn try_inline(&self, message: &Outgoing) -> bool {
-        let words = slot::encode(Header::new(message, self.my_index), message);
-        let sent = words.is_some_and(|words| self.push(message.envelope.class, &words).is_ok());
+        let Some(inline) = Inline::new(*message) else { return false };
+        let sent = self.push(message.envelope.class, Header::new(message, self.my_index), inline).is_ok();
         if sent {
             self.wake();
         }
@@ -86,35 +92,34 @@ impl Peer {
     fn post(&self, buffer: Buffer, message: &Outgoing) {
         let (class, header) = (message.envelope.class, Header::new(message, self.my_index).pooled());
         buffer.fill(header, message);
-        if self.push(class, &[header.0, buffer.id.into(), 0, 0, 0, 0, 0, 0]).is_err() {
-            self.mailbox.spill[class as usize].push(buffer.id, buffer.spill_link());
+        if self.push(class, header, Pooled(buffer.id)).is_err()
+            && self.mailbox.spill[class as usize].push(buffer.id, buffer.spill_link())
+        {
+            self.mailbox.status.fetch_or(region::spill_flag(class), Release);
         }
         self.wake();
     }
 
     #[inline(always)]
-    fn push(&self, class: Class, words: &Words) -> Result<(), Full> {
-        let outlet = &self.outlets[class as usize];
-        if let Some(lane) = outlet.lane.get() {
-            return lane.push(words, sys::threaded());
+    fn push(&self, class: Class, header: Header, body: impl Fill) -> Result<(), Full> {
+        if let Some(lane) = self.lane.get() {
+            return lane[class as usize].push(header.0, body, sys::threaded());
         }
-        if outlet.sent_to_inbox.load(Relaxed) <= LANE_THRESHOLD {
-            self.count_towards_lane(class);
+        if self.sent_to_inbox.load(Relaxed) <= LANE_THRESHOLD {
+            self.count_towards_lane();
         }
-        outlet.inbox.push(words, true)
+        self.inbox[class as usize].push(header.0, body, true)
     }
 
     /// Lanes go first come, first served, and are kept.
     #[cold]
-    fn count_towards_lane(&self, class: Class) {
-        let outlet = &self.outlets[class as usize];
-        if outlet.sent_to_inbox.fetch_add(1, Relaxed) != LANE_THRESHOLD {
+    fn count_towards_lane(&self) {
+        if self.sent_to_inbox.fetch_add(1, Relaxed) != LANE_THRESHOLD {
             return;
         }
-        let take_one = |granted| (granted < LANES as u32).then_some(granted + 1);
-        if let Ok(lane) = self.mailbox.lanes_granted[class as usize].fetch_update(Relaxed, Relaxed, take_one)
-        {
-            outlet.lane.get_or_init(|| Writer::new(&self.lanes[class as usize][lane as usize]));
+        let take_one = |status| (region::lanes_granted(status) < LANES).then_some(status + 1);
+        if let Ok(before) = self.mailbox.status.fetch_update(Relaxed, Relaxed, take_one) {
+            self.lane.get_or_init(|| self.lanes[region::lanes_granted(before)].each_ref().map(Writer::new));
         }
     }
 

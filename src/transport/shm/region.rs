@@ -16,14 +16,16 @@ use crate::transport::Class;
 pub const INBOX_SLOTS: usize = 256;
 /// A full lane holds more than the 512 messages that a sender may count on, so it needs no spill.
 pub const LANE_SLOTS: usize = 1024;
-/// Lanes for each class in each rank. Every poll looks at each one that has been granted.
+/// Lanes in each rank. Every poll looks at each one that has been granted.
 pub const LANES: usize = 6;
 
 /// What a rank shows its neighbours. Each array is indexed by [`Class`].
 #[repr(C)]
 pub struct Mailbox {
     // The first line is read by every poll and every send, and is rarely written.
-    pub lanes_granted: [AtomicU32; 2],
+    /// The number of lanes granted, plus [`spill_flag`] of each class that may have spilled messages.
+    /// One comparison with [`LANES`] tells a poll that it need look only at rings.
+    pub status: AtomicU32,
     pub spill: [Spill; 2],
     /// Set for good before the rank first sleeps. Until then senders skip the fence that waking needs.
     pub may_sleep: AtomicU32,
@@ -34,7 +36,19 @@ pub struct Mailbox {
 #[repr(align(128))]
 pub struct Bell(pub AtomicU32);
 
-pub type Lanes = [[Ring<LANE_SLOTS>; LANES]; 2];
+/// One sender's rings, by [`Class`].
+pub type Lane = [Ring<LANE_SLOTS>; 2];
+pub type Lanes = [Lane; LANES];
+
+#[inline(always)]
+pub const fn spill_flag(class: Class) -> u32 {
+    0x100 << class as u32
+}
+
+#[inline(always)]
+pub const fn lanes_granted(status: u32) -> usize {
+    status as usize & 0xff
+}
 
 const _: () = assert!(std::mem::offset_of!(Mailbox, asleep) == 128);
 // Rings whose size is a multiple of the page would all compete for the same cache sets.

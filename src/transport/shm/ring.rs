@@ -11,14 +11,20 @@ use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 pub const WORDS: usize = 8;
 
-/// One message. The ring owns the lowest bit of the first word.
+/// One message. The ring owns [`LAP_BIT`] of the first word.
 pub type Words = [u64; WORDS];
+pub type Body = [AtomicU64; WORDS - 1];
 
-const LAP_BIT: u64 = 1;
+/// Positions advance by this much in a lap, whatever the size of the ring. The same bit then gives
+/// the lap's parity in every position and every header, and one test covers many rings.
+pub const LAP_BIT: u64 = 1 << 16;
 
 #[derive(Default)]
-#[repr(align(64))]
-struct Slot([AtomicU64; WORDS]);
+#[repr(C, align(64))]
+struct Slot {
+    header: AtomicU64,
+    body: Body,
+}
 
 /// Two lines, because processors fetch lines in pairs.
 #[derive(Default)]
@@ -41,23 +47,23 @@ impl<const SLOTS: usize> Default for Ring<SLOTS> {
 }
 
 impl<const SLOTS: usize> Ring<SLOTS> {
-    /// Space comes back this many slots at a time.
-    const BATCH: u64 = SLOTS.div_ceil(8) as u64;
+    const STEP: u64 = LAP_BIT / SLOTS as u64;
+    /// Space comes back an eighth of the ring at a time.
+    const BATCH: u64 = SLOTS.div_ceil(8) as u64 * Self::STEP;
 
     #[inline(always)]
-    fn slot(&self, position: u64) -> &[AtomicU64; WORDS] {
-        &self.slots[position as usize % SLOTS].0
-    }
-
-    /// The first lap is odd, so that zeroed memory reads as empty.
-    #[inline(always)]
-    fn lap(position: u64) -> u64 {
-        !(position / SLOTS as u64) & LAP_BIT
+    fn slot(&self, position: u64) -> &Slot {
+        &self.slots[(position % LAP_BIT / Self::STEP) as usize]
     }
 }
 
 #[derive(Debug)]
 pub struct Full;
+
+/// What goes after a header. It writes straight to the slot, and only the words that it needs.
+pub trait Fill {
+    fn store_in(self, body: &Body);
+}
 
 /// One process's means of writing to a ring.
 pub struct Writer<'ring, const SLOTS: usize> {
@@ -68,18 +74,17 @@ pub struct Writer<'ring, const SLOTS: usize> {
 
 impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
     pub fn new(ring: &'ring Ring<SLOTS>) -> Self {
-        Self { ring, limit: AtomicU64::new(SLOTS as u64) }
+        Self { ring, limit: AtomicU64::new(LAP_BIT) }
     }
 
+    /// Sends `header`, whose lap bit is clear, and whatever `fill` stores in the body.
     #[inline(always)]
-    pub fn push(&self, words: &Words, contended: bool) -> Result<(), Full> {
+    pub fn push(&self, header: u64, fill: impl Fill, contended: bool) -> Result<(), Full> {
         let position = self.claim(contended)?;
         let slot = self.ring.slot(position);
-        for (cell, &word) in slot.iter().zip(words).skip(1) {
-            cell.store(word, Relaxed);
-        }
-        // Release "filled": pairs with `Reader::pop`.
-        slot[0].store(words[0] & !LAP_BIT | Ring::<SLOTS>::lap(position), Release);
+        fill.store_in(&slot.body);
+        // Release "filled": pairs with `Reader::pop`. The parity is inverted so that zeros are empty.
+        slot.header.store(header | !position & LAP_BIT, Release);
         Ok(())
     }
 
@@ -90,17 +95,17 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         loop {
             // Acquire "emptied": pairs with `Reader::pop`, directly or through `limit`.
             if position >= self.limit.load(Acquire) {
-                let limit = self.ring.released.0.load(Acquire) + SLOTS as u64;
+                let limit = self.ring.released.0.load(Acquire) + LAP_BIT;
                 if position >= limit {
                     return Err(Full);
                 }
                 self.limit.store(limit, Release);
             }
             if !contended {
-                claimed.store(position + 1, Relaxed);
+                claimed.store(position + Ring::<SLOTS>::STEP, Relaxed);
                 return Ok(position);
             }
-            match claimed.compare_exchange(position, position + 1, Relaxed, Relaxed) {
+            match claimed.compare_exchange(position, position + Ring::<SLOTS>::STEP, Relaxed, Relaxed) {
                 Ok(_) => return Ok(position),
                 Err(current) => position = current,
             }
@@ -108,39 +113,38 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
     }
 }
 
-/// The owning process's means of reading a ring.
-pub struct Reader<'ring, const SLOTS: usize> {
-    ring: &'ring Ring<SLOTS>,
+/// The owning process's place in one ring.
+#[derive(Default)]
+pub struct Reader {
     next: AtomicU64,
 }
 
-impl<'ring, const SLOTS: usize> Reader<'ring, SLOTS> {
-    pub fn new(ring: &'ring Ring<SLOTS>) -> Self {
-        Self { ring, next: AtomicU64::new(0) }
-    }
-
-    /// A hint that `pop` would succeed.
+impl Reader {
+    /// A word whose [`LAP_BIT`] hints that `pop` would succeed. Those of several rings can be or-ed.
     #[inline(always)]
-    pub fn is_ready(&self) -> bool {
+    pub fn readiness<const SLOTS: usize>(&self, ring: &Ring<SLOTS>) -> u64 {
         let position = self.next.load(Relaxed);
-        self.ring.slot(position)[0].load(Relaxed) & LAP_BIT == Ring::<SLOTS>::lap(position)
+        ring.slot(position).header.load(Relaxed) ^ position
     }
 
     /// Copies the next message out, so that nothing is held while its handler runs. A reader that
     /// loses a race to another also gets nothing.
     #[inline(always)]
-    pub fn pop(&self, contended: bool) -> Option<Words> {
+    pub fn pop<const SLOTS: usize>(&self, ring: &Ring<SLOTS>, contended: bool) -> Option<Words> {
         // Acquire "passed": with the position comes the knowledge that this slot's last lap is over.
         let position = self.next.load(Acquire);
-        let slot = self.ring.slot(position);
+        let slot = ring.slot(position);
         // Acquire "filled".
-        let first = slot[0].load(Acquire);
-        if first & LAP_BIT != Ring::<SLOTS>::lap(position) {
+        let header = slot.header.load(Acquire);
+        if (header ^ position) & LAP_BIT == 0 {
             return None;
         }
-        let words = std::array::from_fn(|index| if index == 0 { first } else { slot[index].load(Relaxed) });
+        let mut words = [header & !LAP_BIT; WORDS];
+        for (word, cell) in words[1..].iter_mut().zip(&slot.body) {
+            *word = cell.load(Relaxed);
+        }
 
-        let next = position + 1;
+        let next = position + Ring::<SLOTS>::STEP;
         if contended {
             // Release "passed". The copy above may be torn only if this fails.
             self.next.compare_exchange(position, next, AcqRel, Relaxed).ok()?;
@@ -150,9 +154,9 @@ impl<'ring, const SLOTS: usize> Reader<'ring, SLOTS> {
         if next.is_multiple_of(Ring::<SLOTS>::BATCH) {
             // Release "emptied".
             if contended {
-                self.ring.released.0.fetch_max(next, Release);
+                ring.released.0.fetch_max(next, Release);
             } else {
-                self.ring.released.0.store(next, Release);
+                ring.released.0.store(next, Release);
             }
         }
         Some(words)

@@ -3,25 +3,28 @@
 //! The first word is the header. An inline message follows it with a Long's destination, the
 //! arguments and the payload, each starting on a word. A pooled one follows it with a buffer's number.
 
-use super::ring::{WORDS, Words};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ring::{Body, Fill, LAP_BIT, WORDS, Words};
 use crate::transport::{Category, Class, Envelope, Incoming, Outgoing};
 
-/// From the lowest bit: lap 1, pooled 1, category 2, argument count 5, handler 9, sender 14, length 32.
+/// From the lowest bit: sender 14, category 2, lap 1, pooled 1, argument count 5, handler 9, length 32.
 #[derive(Clone, Copy)]
 pub struct Header(pub u64);
 
 /// What the sender field can number.
 pub const MAX_NEIGHBOURS: usize = 1 << 14;
 
-const POOLED: u64 = 1 << 1;
+const POOLED: u64 = LAP_BIT << 1;
+const _: () = assert!(LAP_BIT == 1 << 16);
 
 impl Header {
     /// `sender` is an index in the neighbourhood.
     #[inline(always)]
     pub fn new(message: &Outgoing, sender: u32) -> Self {
         let Envelope { category, handler, len, .. } = message.envelope;
-        let shape = (category as u64) << 2 | (message.args.len() as u64) << 4;
-        Self(shape | u64::from(handler) << 9 | u64::from(sender) << 18 | (len as u64) << 32)
+        let shape = (category as u64) << 14 | (message.args.len() as u64) << 18;
+        Self(u64::from(sender) | shape | u64::from(handler) << 23 | (len as u64) << 32)
     }
 
     #[inline(always)]
@@ -36,17 +39,17 @@ impl Header {
 
     #[inline(always)]
     pub fn category(self) -> Category {
-        Category::from_bits((self.0 >> 2) as u8)
+        Category::from_bits((self.0 >> 14) as u8)
     }
 
     #[inline(always)]
     pub fn arg_count(self) -> usize {
-        (self.0 >> 4) as usize & 31
+        (self.0 >> 18) as usize & 31
     }
 
     #[inline(always)]
     pub fn sender(self) -> usize {
-        (self.0 >> 18) as usize % MAX_NEIGHBOURS
+        self.0 as usize % MAX_NEIGHBOURS
     }
 
     /// The bytes that travel with the message.
@@ -57,7 +60,7 @@ impl Header {
 
     #[inline(always)]
     pub fn envelope(self, class: Class, dest: usize) -> Envelope {
-        let handler = (self.0 >> 9) as u16 & 511;
+        let handler = (self.0 >> 23) as u16 & 511;
         Envelope { class, category: self.category(), handler, len: (self.0 >> 32) as usize, dest }
     }
 }
@@ -71,31 +74,54 @@ fn offsets(category: Category, arg_count: usize) -> (usize, usize) {
 
 #[inline(always)]
 pub fn fits(category: Category, arg_count: usize, payload_len: usize) -> bool {
-    offsets(category, arg_count).1 + payload_len.div_ceil(8) <= WORDS
+    8 * offsets(category, arg_count).1 + payload_len <= 8 * WORDS
 }
 
-/// The message as an inline slot, if it fits. It is built a word at a time: `memcpy` would cost a
-/// call, and then a stall when the words are read back.
-#[inline(always)]
-pub fn encode(header: Header, message: &Outgoing) -> Option<Words> {
-    let Outgoing { envelope, args, payload } = *message;
-    if !fits(envelope.category, args.len(), payload.len()) {
-        return None;
+/// A message that fits a slot.
+#[derive(Clone, Copy)]
+pub struct Inline<'a>(Outgoing<'a>);
+
+impl<'a> Inline<'a> {
+    #[inline(always)]
+    pub fn new(message: Outgoing<'a>) -> Option<Self> {
+        fits(message.envelope.category, message.args.len(), message.payload.len()).then_some(Self(message))
     }
-    let (args_at, payload_at) = offsets(envelope.category, args.len());
-    let mut words = [0; WORDS];
-    words[0] = header.0;
-    words[1] = envelope.dest as u64;
-    for (word, pair) in words[args_at..].iter_mut().zip(args.chunks(2)) {
-        *word = bytemuck::cast([pair[0], pair.get(1).copied().unwrap_or(0)]);
+}
+
+impl Fill for Inline<'_> {
+    #[inline(always)]
+    fn store_in(self, body: &Body) {
+        let Outgoing { envelope, args, payload } = self.0;
+        let mut cells = body.iter();
+        let mut put = |word| cells.next().map(|cell| cell.store(word, Relaxed));
+        if envelope.category.is_long() {
+            put(envelope.dest as u64);
+        }
+        let (pairs, odd) = args.as_chunks::<2>();
+        for &[first, second] in pairs {
+            put(bytemuck::cast([first, second]));
+        }
+        if let &[last] = odd {
+            put(bytemuck::cast([last, 0]));
+        }
+        let (whole, tail) = payload.as_chunks::<8>();
+        for &bytes in whole {
+            put(u64::from_ne_bytes(bytes));
+        }
+        if !tail.is_empty() {
+            put(u64::from_le(tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))));
+        }
     }
-    for (word, bytes) in words[payload_at..].iter_mut().zip(payload.chunks(8)) {
-        *word = match bytes.try_into() {
-            Ok(whole) => u64::from_ne_bytes(whole),
-            Err(_) => u64::from_le(bytes.iter().rfold(0, |tail, &byte| tail << 8 | u64::from(byte))),
-        };
+}
+
+/// The number of the buffer that holds a pooled message.
+pub struct Pooled(pub u32);
+
+impl Fill for Pooled {
+    #[inline(always)]
+    fn store_in(self, body: &Body) {
+        body[0].store(self.0.into(), Relaxed);
     }
-    Some(words)
 }
 
 #[inline(always)]
@@ -116,6 +142,7 @@ pub fn decode(words: &mut Words, class: Class, source: u32) -> Incoming<'_> {
 mod tests {
     use proptest::prelude::*;
 
+    use super::super::ring::{Reader, Ring, Writer};
     use super::*;
     use crate::transport::MAX_LONG;
 
@@ -136,9 +163,11 @@ mod tests {
             let message = Outgoing { envelope, args: &args, payload };
 
             let body = (4 * args.len()).next_multiple_of(8) + payload.len() + 8 * usize::from(category.is_long());
-            let encoded = encode(Header::new(&message, sender as u32), &message);
-            prop_assert_eq!(encoded.is_some(), body <= 56);
-            if let Some(mut words) = encoded {
+            prop_assert_eq!(Inline::new(message).is_some(), body <= 56);
+            if let Some(inline) = Inline::new(message) {
+                let ring = Ring::<1>::default();
+                Writer::new(&ring).push(Header::new(&message, sender as u32).0, inline, false).unwrap();
+                let mut words = Reader::default().pop(&ring, false).unwrap();
                 prop_assert_eq!(Header(words[0]).sender(), sender);
                 let arrived = decode(&mut words, Class::Reply, 0);
                 prop_assert_eq!((arrived.envelope, arrived.args, &*arrived.payload), (envelope, &args[..], payload));
