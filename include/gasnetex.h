@@ -46,6 +46,11 @@ GASNETT_END_EXTERNC
 #define GEX_SPEC_VERSION_MAJOR GASNETI_EX_SPEC_VERSION_MAJOR
 #define GEX_SPEC_VERSION_MINOR GASNETI_EX_SPEC_VERSION_MINOR
 
+#ifdef GASNET_CONDUIT_OFI
+#define GASNET_MAXEPS GASNETI_MAX_ENDPOINTS
+#else
+#define GASNET_MAXEPS 1
+#endif
 #define GASNET_MAXNODES 0x7FFFFFFFu
 #define GASNET_ALIGNED_SEGMENTS 0
 #define GASNET_NULL_ARGV_OK 1
@@ -68,6 +73,12 @@ typedef const gasneti_rankinfo_t gex_RankInfo_t;
 
 /* Every launcher hands its environment to every rank. */
 #define gasnet_getenv(name) getenv(name)
+
+/* Most operations between neighbours are complete on return, and then there is nothing to call. */
+static __inline__ void gasneti_event_wait(gex_Event_t gasneti_event) {
+    if (gasneti_event != GEX_EVENT_INVALID) gex_Event_Wait(gasneti_event);
+}
+#define gex_Event_Wait(event) gasneti_event_wait(event)
 
 /* Polls until cond holds, spinning or sleeping as the wait mode says. */
 #define GASNET_BLOCKUNTIL(cond)                                                  \

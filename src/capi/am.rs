@@ -12,7 +12,6 @@ use crate::topology::Call;
 use crate::transport::{Class, MAX_ARGS, MAX_LONG, MAX_MEDIUM};
 
 /// Where upstream's client indices start. Here every index from 1 is the client's.
-#[allow(dead_code, reason = "it is here for C")]
 pub const GEX_AM_INDEX_BASE: c_int = 128;
 pub const GASNETI_MAX_ARGS: usize = 16;
 pub const GASNETI_MAX_MEDIUM: usize = 65536;

@@ -1,5 +1,4 @@
 //! The types and constants of `gasnet_fwd.h`. Their values are upstream's, because clients repeat them.
-#![allow(dead_code, reason = "most are here for C")]
 
 use std::ffi::c_void;
 

@@ -7,12 +7,12 @@ use super::handles::*;
 use crate::endpoint::Segment;
 use crate::error::{Error, fatal};
 use crate::event::Handle;
-use crate::runtime::segments;
+use crate::runtime::{self, segments};
 use crate::segment::{self, MAX_ENDPOINTS, View};
 use crate::topology::Call;
 
-pub const GASNET_MAXEPS: usize = 64;
-const _: () = assert!(GASNET_MAXEPS == MAX_ENDPOINTS);
+pub const GASNETI_MAX_ENDPOINTS: usize = 64;
+const _: () = assert!(GASNETI_MAX_ENDPOINTS == MAX_ENDPOINTS);
 
 pub struct gasneti_memkind_s;
 /// A kind of memory. There is one, `GEX_MK_HOST`.
@@ -103,6 +103,10 @@ pub unsafe extern "C" fn gex_EP_Create(
     flags: gex_Flags_t,
 ) -> c_int {
     const CALL: Call = "gex_EP_Create";
+    if !runtime::allows_further_endpoints() {
+        let why = "GASNET_MAXEPS is 1 for the smp and udp conduits: build for ofi to have more";
+        return status(CALL, Err(Error::Resource(why.to_owned())));
+    }
     if capabilities != GEX_EP_CAPABILITY_RMA {
         return status(CALL, bad_argument("a further endpoint has GEX_EP_CAPABILITY_RMA and no other"));
     }

@@ -3,6 +3,7 @@
 //! Each module here becomes `include/gasnet/<module>.h`, so its doc comments speak to C programmers.
 //! What an export may assume of its pointers is what the GASNet specifications demand of the caller.
 #![allow(unsafe_code, non_camel_case_types, non_snake_case, non_upper_case_globals)]
+#![allow(dead_code, reason = "many constants and types are here only for the headers")]
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
 pub mod am;

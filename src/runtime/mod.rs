@@ -7,4 +7,4 @@ pub mod segments;
 mod start;
 
 pub use crate::am::thread::shut_down as mark_shut_down;
-pub use start::{Conduit, declare_conduit, is_shared, start};
+pub use start::{Conduit, allows_further_endpoints, declare_conduit, is_shared, start};

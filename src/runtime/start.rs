@@ -38,6 +38,11 @@ fn is_declared(conduit: Conduit) -> bool {
     CONDUITS.load(Relaxed) & conduit as u32 != 0
 }
 
+/// Clients infer what further endpoints can do from the conduit's name, and these two have none.
+pub fn allows_further_endpoints() -> bool {
+    !is_declared(Conduit::Smp) && !is_declared(Conduit::Udp)
+}
+
 static STARTS: AtomicU32 = AtomicU32::new(0);
 
 /// Starts the library, or ends the job saying why not. Later calls get the same client, so that

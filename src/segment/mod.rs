@@ -90,7 +90,8 @@ pub fn open_windows() {
 pub fn plain(rank: Rank, address: usize, len: usize) -> Option<*mut u8> {
     let window = WINDOWS.get()?.get(rank as usize)?;
     let offset = address.wrapping_sub(window.base);
-    (offset < window.size && len <= window.size - offset).then(|| (window.local + offset) as *mut u8)
+    // An access of no bytes wraps here, and so goes the long way.
+    (len.wrapping_sub(1) < window.size.saturating_sub(offset)).then(|| (window.local + offset) as *mut u8)
 }
 
 /// A range that is known to lie inside a segment.

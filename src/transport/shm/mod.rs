@@ -25,6 +25,7 @@ pub use inbound::Recipient;
 pub use outbound::Peer;
 pub use pool::Buffer;
 use pool::Pool;
+pub use region::Notices;
 use region::{Mailbox, Region};
 pub use slot::{MAX_NEIGHBOURS, fits as fits_in_slot};
 
@@ -32,6 +33,7 @@ pub struct SharedMemory {
     pub inbound: Inbound,
     /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
     peers: Box<[Option<Box<Peer>>]>,
+    region: Region,
 }
 
 impl SharedMemory {
@@ -47,12 +49,17 @@ impl SharedMemory {
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
             peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, pools)));
         }
-        Ok(Self { inbound: Inbound::new(region, me, neighbours), peers })
+        Ok(Self { inbound: Inbound::new(region, me, neighbours), peers, region })
     }
 
     #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Option<&Peer> {
         self.peers.get(rank as usize)?.as_deref()
+    }
+
+    /// The notices of the rank at `index` in the neighbourhood.
+    pub fn notices(&self, index: usize) -> &'static Notices {
+        self.region.notices(index)
     }
 
     /// Sleeps until a neighbour calls [`Peer::wake`], for `timeout` at most. `has_work` has the

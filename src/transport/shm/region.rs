@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::pool::{self, Buffer};
 use super::ring::Ring;
@@ -50,6 +50,9 @@ pub const fn lanes_granted(status: u32) -> usize {
     status as usize & 0xff
 }
 
+/// Words that a rank writes and its neighbours read, for the layers above. They start on a line.
+pub type Notices = [AtomicU64; 4352];
+
 const _: () = assert!(std::mem::offset_of!(Mailbox, asleep) == 128);
 // Rings whose size is a multiple of the page would all compete for the same cache sets.
 const _: () =
@@ -73,7 +76,7 @@ impl Region {
 
     fn tier_offset(self, tier: usize) -> usize {
         let pools: usize = pool::TIERS[..tier].iter().map(|earlier| 2 * earlier.bytes()).sum();
-        self.ranks * (size_of::<Mailbox>() + size_of::<Lanes>() + pools)
+        self.ranks * (size_of::<Mailbox>() + size_of::<Lanes>() + size_of::<Notices>() + pools)
     }
 
     pub fn mailbox(self, rank: usize) -> &'static Mailbox {
@@ -86,6 +89,13 @@ impl Region {
         assert!(rank < self.ranks);
         // SAFETY: as for the mailboxes, which the lanes follow.
         unsafe { &*((self.base + self.ranks * size_of::<Mailbox>()) as *const Lanes).add(rank) }
+    }
+
+    pub fn notices(self, rank: usize) -> &'static Notices {
+        assert!(rank < self.ranks);
+        let start = self.base + self.ranks * (size_of::<Mailbox>() + size_of::<Lanes>());
+        // SAFETY: as for the lanes, which the notices follow.
+        unsafe { &*(start as *const Notices).add(rank) }
     }
 
     /// The number of the first buffer that `rank` owns in a tier.
