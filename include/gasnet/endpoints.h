@@ -5,7 +5,7 @@
 
 #include "abi.h"
 
-#define GASNET_MAXEPS 64
+#define GASNETI_MAX_ENDPOINTS 64
 
 typedef struct gasneti_memkind_s gasneti_memkind_s;
 
