@@ -6,6 +6,9 @@ use crate::Result;
 use crate::launch::{Site, Variant};
 use crate::model::{Probe, Reading, Sample, Table};
 
+/// Few enough that the other library runs the same case within half a second.
+const CASES_A_TURN: usize = 7;
+
 /// A probe that failed has no samples. One that could not be run has no entry.
 pub type Measurements = BTreeMap<Probe, Vec<Sample>>;
 
@@ -20,7 +23,9 @@ pub fn table(site: &Site, table: &Table, variant: Variant) -> Result<Measurement
     let mut jobs: BTreeMap<_, Vec<&Probe>> = BTreeMap::new();
     for probe in runnable_probes(site, table, variant) {
         let own_job = (probe.reading != Reading::Batches).then_some(&probe.case);
-        jobs.entry((own_job, probe.ranks, probe.program)).or_default().push(probe);
+        let turn =
+            measurements.keys().filter(|earlier| earlier.program == probe.program).count() / CASES_A_TURN;
+        jobs.entry((turn, own_job, probe.ranks, probe.program)).or_default().push(probe);
         measurements.insert(probe.clone(), Vec::new());
     }
     for _ in 0..table.rounds {

@@ -59,7 +59,7 @@ impl Line<'_> {
             shown(figures.and_then(|figures| figures.baseline), row.unit),
             figures
                 .and_then(|figures| figures.ratio())
-                .map(|ratio| format!("{ratio:.2}"))
+                .map(|ratio| format!("{ratio:.*}", if ratio < 0.1 { 3 } else { 2 }))
                 .unwrap_or_default(),
             match row.target {
                 Target::None => String::new(),

@@ -18,17 +18,17 @@ pub fn all() -> Vec<Table> {
         rows,
     };
     vec![
-        table("host", "One host, two ranks", BOTH_MODES, 5, host()),
+        table("host", "One host, two ranks", BOTH_MODES, 7, host()),
         Table {
             network: true,
             ..table("network", "Network, two ranks on loopback", BOTH_MODES, 3, network())
         },
         Table { batch_ms: 100, ..table("crowd", "Many senders", BOTH_MODES, 3, crowd()) },
         Table { batch_ms: 100, ..table("threads", "Four threads on a rank", &["par"], 3, threads()) },
-        table("sweep", "Sizes, one host", BOTH_MODES, 3, sweep()),
-        table("upc", "UPC, one host", &["seq"], 3, upc()),
-        table("tagged", "Tagged messages, one host", &["seq"], 3, tagged()),
-        table("scale", "Scale, one host", &["seq"], 2, scale()),
+        table("sweep", "Sizes, one host", BOTH_MODES, 5, sweep()),
+        table("upc", "UPC, one host", &["seq"], 7, upc()),
+        table("tagged", "Tagged messages, one host", &["seq"], 7, tagged()),
+        table("scale", "Scale, one host", &["seq"], 3, scale()),
         table("job", "Waiting and ending", &["seq"], 2, job()),
     ]
 }
