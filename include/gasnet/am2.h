@@ -5,4 +5,403 @@
 
 #include "abi.h"
 
+#define AM_OK 0
+
+#define AM_ERR_NOT_INIT 1
+
+#define AM_ERR_BAD_ARG 2
+
+#define AM_ERR_RESOURCE 3
+
+#define AM_ERR_NOT_SENT 4
+
+#define AM_ERR_IN_USE 5
+
+/**
+ * Handler 0 receives the messages that come back, as `(int status, op_t opcode, void *token)`.
+ * This and the next nine are the statuses.
+ */
+#define EBADARGS 1
+
+#define EBADENTRY 2
+
+#define EBADTAG 3
+
+#define EBADHANDLER 4
+
+#define EBADSEGOFF 5
+
+#define EBADLENGTH 6
+
+#define EBADENDPOINT 7
+
+#define ECONGESTION 8
+
+#define EUNREACHABLE 9
+
+#define EREPLYREJECTED 10
+
+#define AMUDP_MAX_SHORT 16
+
+#define AMUDP_MAX_MEDIUM 65000
+
+#define AMUDP_MAX_LONG 65000
+
+#define AMUDP_MAX_NUMHANDLERS 256
+
+#define AM_SEQ 0
+
+#define AM_PAR 1
+
+#define AM_NOEVENTS 0
+
+#define AM_NOTEMPTY 1
+
+typedef enum amudp_category_t {
+  amudp_Short,
+  amudp_Medium,
+  amudp_Long,
+  amudp_NumCategories,
+} amudp_category_t;
+
+typedef struct amudp_eb amudp_eb;
+
+typedef struct amudp_ep amudp_ep;
+
+/**
+ * A bundle: endpoints that are polled together.
+ */
+typedef struct amudp_eb *eb_t;
+
+typedef struct amudp_ep *ep_t;
+
+/**
+ * An endpoint's name. It may be copied to any rank of the job.
+ */
+typedef struct en_t {
+  uint32_t _rank;
+  uint32_t _id;
+} en_t;
+
+typedef uint64_t tag_t;
+
+/**
+ * An index in a translation table.
+ */
+typedef uint32_t amudp_node_t;
+
+typedef uint8_t handler_t;
+
+/**
+ * AMUDP_SPMDLocalSpawn or AMUDP_SPMDSshSpawn.
+ */
+typedef const char *amudp_spawnfn_t;
+
+typedef void (*amudp_exitcallback_t)(int);
+
+typedef uint64_t amx_tick_t;
+
+/**
+ * The arrays are indexed by amudp_category_t. The transports lose nothing and round trips are not
+ * timed, so an endpoint leaves the fields about resending, order and latency as they start.
+ */
+typedef struct amudp_stats_t {
+  uint64_t RequestsSent[3];
+  uint64_t RepliesSent[3];
+  uint64_t RequestsRetransmitted[3];
+  uint64_t RepliesRetransmitted[3];
+  uint64_t RepliesSquashed[3];
+  uint64_t RequestsReceived[3];
+  uint64_t RepliesReceived[3];
+  uint64_t ReturnedMessages;
+  uint64_t OutOfOrderRequests;
+  uint64_t OutOfOrderReplies;
+  amx_tick_t RequestMinLatency;
+  amx_tick_t RequestMaxLatency;
+  amx_tick_t RequestSumLatency;
+  /**
+   * Arguments and data.
+   */
+  uint64_t RequestDataBytesSent[3];
+  uint64_t ReplyDataBytesSent[3];
+  /**
+   * With the AM-2 header.
+   */
+  uint64_t RequestTotalBytesSent[3];
+  uint64_t ReplyTotalBytesSent[3];
+  uint64_t TotalBytesSent;
+} amudp_stats_t;
+
+typedef int op_t;
+
+/**
+ * The tag of an endpoint that accepts no message, as a new one does.
+ */
+#define AM_NONE 0
+
+/**
+ * The tag of an endpoint that accepts every message.
+ */
+#define AM_ALL 1
+
+#define AM_REQUEST_M 1
+
+#define AM_REQUEST_IM 2
+
+#define AM_REQUEST_XFER_M 3
+
+#define AM_REPLY_M 4
+
+#define AM_REPLY_IM 5
+
+#define AM_REPLY_XFER_M 6
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * While this is not 0, a call that returns an error also prints its cause.
+ */
+extern int AMX_VerboseErrors;
+
+/**
+ * The last thing that AMX_SPMDExit calls, on every rank. A client may put its own function here.
+ */
+extern void (*AMUDP_SPMDkillmyprocess)(int);
+
+/**
+ * The counters of a new endpoint, and the start of a sum.
+ */
+extern const struct amudp_stats_t AMUDP_initial_stats;
+
+/**
+ * Calls nest with AM_Terminate. AMX_SPMDStartup makes one by itself.
+ */
+GASNETI_API int AM_Init(void);
+
+/**
+ * The last call frees every bundle and endpoint.
+ */
+GASNETI_API int AM_Terminate(void);
+
+/**
+ * `mode` is AM_SEQ or AM_PAR. Threads may share a bundle of either kind.
+ */
+GASNETI_API int AM_AllocateBundle(int mode, eb_t *bundle);
+
+/**
+ * The first endpoint joins the job, if nothing else has, and so waits for the other ranks.
+ */
+GASNETI_API int AM_AllocateEndpoint(eb_t bundle, ep_t *endpoint, struct en_t *name);
+
+/**
+ * Frees the bundle's endpoints too.
+ */
+GASNETI_API int AM_FreeBundle(eb_t bundle);
+
+/**
+ * Messages for the endpoint go back to their senders with EBADENDPOINT.
+ */
+GASNETI_API int AM_FreeEndpoint(ep_t endpoint);
+
+/**
+ * Messages that wait for the endpoint move with it.
+ */
+GASNETI_API int AM_MoveEndpoint(ep_t endpoint, eb_t from, eb_t to);
+
+/**
+ * A hint. Nothing has to be set aside, so the endpoint works, and may be remapped, with or without it.
+ */
+GASNETI_API int AM_SetExpectedResources(ep_t endpoint, int endpoints, int outstanding_requests);
+
+GASNETI_API int AM_GetTag(ep_t endpoint, tag_t *tag);
+
+/**
+ * Messages with any other tag go back to their senders with EBADTAG, unless this one is AM_ALL.
+ */
+GASNETI_API int AM_SetTag(ep_t endpoint, tag_t tag);
+
+GASNETI_API int AM_MaxSegLength(size_t *nbytes);
+
+GASNETI_API int AM_GetSeg(ep_t endpoint, void **address, size_t *nbytes);
+
+/**
+ * Says where transfers to this endpoint go. Any writable memory will do.
+ */
+GASNETI_API int AM_SetSeg(ep_t endpoint, void *address, size_t nbytes);
+
+GASNETI_API int AM_GetEventMask(eb_t bundle, int *mask);
+
+/**
+ * `mask` is AM_NOEVENTS, or AM_NOTEMPTY to allow AM_WaitSema.
+ */
+GASNETI_API int AM_SetEventMask(eb_t bundle, int mask);
+
+/**
+ * Behind AM_Request, AM_RequestI, AM_RequestXfer and, when `waits` is 0, AM_RequestXferAsync.
+ */
+GASNETI_API int gasneti_am2_request(ep_t endpoint, amudp_node_t index, enum amudp_category_t category, handler_t handler, const void *data, size_t nbytes, size_t offset, const int32_t *args, size_t count, int waits);
+
+/**
+ * Behind AM_Reply, AM_ReplyI and AM_ReplyXfer.
+ */
+GASNETI_API int gasneti_am2_reply(void *token, enum amudp_category_t category, handler_t handler, const void *data, size_t nbytes, size_t offset, const int32_t *args, size_t count);
+
+/**
+ * Runs the handlers of the messages that have arrived for this bundle's endpoints, and no others.
+ */
+GASNETI_API int AM_Poll(eb_t bundle);
+
+/**
+ * Blocks until the bundle has a message, and then polls it. The event mask must be AM_NOTEMPTY.
+ */
+GASNETI_API int AM_WaitSema(eb_t bundle);
+
+/**
+ * For a message that has come back, the source is the endpoint that refused it.
+ */
+GASNETI_API int AM_GetSourceEndpoint(void *token, struct en_t *name);
+
+GASNETI_API int AM_GetDestEndpoint(void *token, ep_t *endpoint);
+
+GASNETI_API int AM_GetMsgTag(void *token, tag_t *tag);
+
+/**
+ * The sender's index in the receiver's translation table. At the SPMD endpoint that is its rank.
+ */
+GASNETI_API int AMUDP_GetSourceId(void *token, int *index);
+
+/**
+ * Any of the three results may be null.
+ */
+GASNETI_API int AMUDP_GetTokenInfo(void *token, handler_t *handler, enum amudp_category_t *category, int *is_request);
+
+/**
+ * Not 0 if the two are names of one endpoint.
+ */
+GASNETI_API int AMUDP_enEqual(struct en_t one, struct en_t other);
+
+/**
+ * Joins the job, and returns on each rank with a bundle and an endpoint that has every rank's at
+ * that rank's index. Set the handlers, and call AMX_SPMDBarrier, before any rank sends.
+ *
+ * Without a launcher it starts `nproc` ranks by way of `spawn`. Where these are 0 and NULL, they
+ * are taken out of the arguments: `program 4 L`. `depth` is not needed. `networkpid`, which may be
+ * NULL, gets a number that is the same throughout the job.
+ */
+GASNETI_API int AMUDP_SPMDStartup(int *argc, char ***argv, int nproc, int _depth, amudp_spawnfn_t spawn, uint64_t *networkpid, eb_t *bundle, ep_t *endpoint);
+
+/**
+ * Not 0 if this process is a rank already, so that its arguments hold no count and no spawn method.
+ */
+GASNETI_API int AMUDP_SPMDIsWorker(char **_argv);
+
+/**
+ * -1 before AMX_SPMDStartup.
+ */
+GASNETI_API int AMUDP_SPMDMyProc(void);
+
+/**
+ * -1 before AMX_SPMDStartup.
+ */
+GASNETI_API int AMUDP_SPMDNumProcs(void);
+
+/**
+ * Waits for every rank, polling the SPMD bundle.
+ */
+GASNETI_API int AMUDP_SPMDBarrier(void);
+
+/**
+ * Puts every rank's `len` bytes at `dest`, in rank order, polling the SPMD bundle.
+ */
+GASNETI_API int AMUDP_SPMDAllGather(const void *source, void *dest, size_t len);
+
+/**
+ * getenv: every rank has the environment in which the job was started.
+ */
+GASNETI_API const char *AMUDP_SPMDgetenvMaster(const char *name);
+
+/**
+ * Ends the whole job with `exitcode`. It returns only before AMX_SPMDStartup.
+ */
+GASNETI_API int AMUDP_SPMDExit(int exitcode);
+
+/**
+ * Has this rank call `callback` with the status when any rank calls AMX_SPMDExit. It takes over
+ * SIGQUIT, by which a rank that is not polling learns of that.
+ */
+GASNETI_API int AMUDP_SPMDSetExitCallback(amudp_exitcallback_t callback);
+
+GASNETI_API int AMUDP_GetEndpointStatistics(ep_t endpoint, struct amudp_stats_t *stats);
+
+GASNETI_API int AMUDP_ResetEndpointStatistics(ep_t endpoint);
+
+/**
+ * Adds `more` to `sum`.
+ */
+GASNETI_API int AMUDP_AggregateStatistics(struct amudp_stats_t *sum, const struct amudp_stats_t *more);
+
+/**
+ * Makes a table of `stats`, which lasts until the next call, and writes it to `file`, a `FILE *`,
+ * unless that is NULL. `is_whole_job` says that the counters are the sum over all endpoints.
+ */
+GASNETI_API const char *AMUDP_DumpStatistics(void *file, const struct amudp_stats_t *stats, int is_whole_job);
+
+/**
+ * Has requests to `index` go to the endpoint `name`, presenting `tag`. The index must be free.
+ */
+GASNETI_API int AM_Map(ep_t endpoint, int index, struct en_t name, tag_t tag);
+
+/**
+ * AM_Map at the lowest free index.
+ */
+GASNETI_API int AM_MapAny(ep_t endpoint, int *index, struct en_t name, tag_t tag);
+
+GASNETI_API int AM_UnMap(ep_t endpoint, int index);
+
+/**
+ * Returns AM_OK if `index` is mapped, and AM_ERR_RESOURCE if it is free.
+ */
+GASNETI_API int AM_GetTranslationInuse(ep_t endpoint, int index);
+
+GASNETI_API int AM_GetTranslationTag(ep_t endpoint, int index, tag_t *tag);
+
+GASNETI_API int AM_GetTranslationName(ep_t endpoint, int index, struct en_t *name);
+
+/**
+ * Changes the tag that requests to a mapped `index` present.
+ */
+GASNETI_API int AMUDP_SetTranslationTag(ep_t endpoint, int index, tag_t tag);
+
+GASNETI_API int AM_MaxNumTranslations(int *count);
+
+GASNETI_API int AM_GetNumTranslations(ep_t endpoint, int *count);
+
+/**
+ * A table keeps at least 256 entries, and every one that is mapped.
+ */
+GASNETI_API int AM_SetNumTranslations(ep_t endpoint, int count);
+
+GASNETI_API int AM_GetNumHandlers(ep_t endpoint, int *count);
+
+/**
+ * Every table has AM_MaxNumHandlers() entries, so that is the one size that may be asked for.
+ */
+GASNETI_API int AM_SetNumHandlers(ep_t endpoint, int count);
+
+/**
+ * Behind AM_SetHandler. Index 0 is for messages that come back, which otherwise end the job.
+ */
+GASNETI_API int AMUDP_SetHandler(ep_t endpoint, handler_t index, void (*function)(void));
+
+/**
+ * Behind AM_SetHandlerAny, which takes the lowest free index above 0.
+ */
+GASNETI_API int AMUDP_SetHandlerAny(ep_t endpoint, handler_t *index, void (*function)(void));
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_AM2_H */

@@ -1,1 +1,0 @@
-//! The AM-2 interface.
