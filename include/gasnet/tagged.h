@@ -5,4 +5,118 @@
 
 #include "abi.h"
 
+#define GASNETI_MPI_SUCCESS 0
+
+#define GASNETI_MPI_ANY_TAG -1
+
+#define GASNETI_MPI_PROC_NULL -1
+
+#define GASNETI_MPI_ANY_SOURCE -2
+
+#define GASNETI_MPI_UNDEFINED -32766
+
+typedef int gasneti_mpi_comm_t;
+
+/**
+ * The mark, a number in the next 8 bits, and the size in the lowest 8.
+ */
+typedef int gasneti_mpi_datatype_t;
+
+typedef struct gasneti_mpi_status_t {
+  int MPI_SOURCE;
+  int MPI_TAG;
+  int MPI_ERROR;
+  size_t _nbytes;
+} gasneti_mpi_status_t;
+
+#define GASNETI_MPI_COMM_WORLD 1124073472
+
+#define GASNETI_MPI_TYPE_MARK 1409286144
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * MPI_Init. It may come before or after gex_Client_Init, and ranks are those of the GASNet job.
+ * One thread at a time may make MPI calls.
+ */
+GASNETI_API int gasneti_mpi_init(int *argc, char ***argv);
+
+/**
+ * MPI_Initialized. The flag stays set after MPI_Finalize.
+ */
+GASNETI_API int gasneti_mpi_initialized(int *flag);
+
+/**
+ * MPI_Finalize. It waits for every rank. Ranks may then run on for as long as they like, unless
+ * the program has started GASNet too, whose calls and rules for exit then still apply.
+ */
+GASNETI_API int gasneti_mpi_finalize(void);
+
+/**
+ * MPI_Abort. The job's status is `errorcode`.
+ */
+GASNETI_API int gasneti_mpi_abort(gasneti_mpi_comm_t _comm, int errorcode);
+
+/**
+ * MPI_Comm_rank.
+ */
+GASNETI_API int gasneti_mpi_comm_rank(gasneti_mpi_comm_t comm, int *rank);
+
+/**
+ * MPI_Comm_size.
+ */
+GASNETI_API int gasneti_mpi_comm_size(gasneti_mpi_comm_t comm, int *size);
+
+/**
+ * MPI_Send. It waits for its receive if the message is over 64 KiB, or if this rank has used up
+ * its share of the receiver's GASNET_TAGGED_BACKLOG.
+ */
+GASNETI_API int gasneti_mpi_send(const void *buf, int count, gasneti_mpi_datatype_t datatype, int dest, int tag, gasneti_mpi_comm_t comm);
+
+/**
+ * MPI_Recv. With MPI_ANY_SOURCE, the senders that have a matching message take turns.
+ */
+GASNETI_API int gasneti_mpi_recv(void *buf, int count, gasneti_mpi_datatype_t datatype, int source, int tag, gasneti_mpi_comm_t comm, struct gasneti_mpi_status_t *status);
+
+/**
+ * MPI_Sendrecv. The two buffers may not overlap.
+ */
+GASNETI_API int gasneti_mpi_sendrecv(const void *sendbuf, int sendcount, gasneti_mpi_datatype_t sendtype, int dest, int sendtag, void *recvbuf, int recvcount, gasneti_mpi_datatype_t recvtype, int source, int recvtag, gasneti_mpi_comm_t comm, struct gasneti_mpi_status_t *status);
+
+/**
+ * MPI_Probe.
+ */
+GASNETI_API int gasneti_mpi_probe(int source, int tag, gasneti_mpi_comm_t comm, struct gasneti_mpi_status_t *status);
+
+/**
+ * MPI_Iprobe.
+ */
+GASNETI_API int gasneti_mpi_iprobe(int source, int tag, gasneti_mpi_comm_t comm, int *flag, struct gasneti_mpi_status_t *status);
+
+/**
+ * MPI_Get_count. The count is MPI_UNDEFINED if the message is not a whole number of elements.
+ */
+GASNETI_API int gasneti_mpi_get_count(const struct gasneti_mpi_status_t *status, gasneti_mpi_datatype_t datatype, int *count);
+
+/**
+ * MPI_Barrier. It is apart from GASNet's barriers.
+ */
+GASNETI_API int gasneti_mpi_barrier(gasneti_mpi_comm_t comm);
+
+/**
+ * MPI_Bcast.
+ */
+GASNETI_API int gasneti_mpi_bcast(void *buffer, int count, gasneti_mpi_datatype_t datatype, int root, gasneti_mpi_comm_t comm);
+
+/**
+ * MPI_Wtime: seconds, on a clock that never goes back.
+ */
+GASNETI_API double gasneti_mpi_wtime(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_TAGGED_H */

@@ -1,4 +1,14 @@
-//! Messages matched by source and tag.
+//! Messages matched by source and tag, under MPI's rules.
 
-/// Registers this layer's system handlers. Start-up calls it before any message can arrive.
-pub fn install() {}
+mod backlog;
+mod collective;
+mod inbox;
+mod landing;
+mod lines;
+mod message;
+mod protocol;
+
+pub use collective::{Broadcast, any_rank, barrier};
+pub use landing::Landing;
+pub use message::{Envelope, Pattern, Tag};
+pub use protocol::{Parcel, exchange, install, prepare, probe, try_probe};

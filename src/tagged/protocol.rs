@@ -1,0 +1,266 @@
+//! Sending and receiving over system messages.
+//!
+//! A small message travels whole while its sender has room in the receiver's backlog. Any other is
+//! announced, and its bytes follow in pieces once a receive has asked for them. Sends block, so a
+//! sender has one announcement outstanding at most, and those need no room.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+
+use super::inbox::{self, Inbox, Stage};
+use super::landing::Landing;
+use super::message::{Envelope, Message, Pattern, Tag};
+use crate::am::{self, Awaited, Family, SystemHandler, Token};
+use crate::config::settings::compat::TAGGED_BACKLOG;
+use crate::error::fatal;
+use crate::topology::{self, Call, Rank};
+use crate::transport::{Incoming, MAX_MEDIUM};
+
+static WHOLE: SystemHandler = SystemHandler::new(Family::Tagged, 0, "a tagged message", on_whole);
+static ANNOUNCE: SystemHandler = SystemHandler::new(Family::Tagged, 1, "a large tagged message", on_announce);
+static FETCH: SystemHandler = SystemHandler::new(Family::Tagged, 2, "a receive of a large message", on_fetch);
+static PIECE: SystemHandler = SystemHandler::new(Family::Tagged, 3, "a piece of a tagged message", on_piece);
+static REFUND: SystemHandler =
+    SystemHandler::new(Family::Tagged, 4, "news of room in the backlog", on_refund);
+
+pub fn install() {
+    am::register(&[&WHOLE, &ANNOUNCE, &FETCH, &PIECE, &REFUND]);
+}
+
+/// What this rank has sent to one other.
+#[derive(Default)]
+struct Outlet {
+    next_serial: AtomicU32,
+    /// The part of our share that is taken, as far as we have heard.
+    charged: AtomicU64,
+}
+
+struct Post {
+    rank: Rank,
+    /// The bytes of any rank's backlog that one sender may fill.
+    share: u64,
+    outlets: Box<[Outlet]>,
+    /// Other threads' polls run our handlers.
+    inbox: Mutex<Inbox>,
+    /// A copy of `Inbox::has_news` for waits to watch. It changes under the lock.
+    has_news: AtomicBool,
+    /// Whether the receiver has asked for the message that we announced.
+    is_asked: AtomicBool,
+}
+
+/// Made on first use, which is a handler's if a peer starts sending before this rank's `MPI_Init`.
+static POST: Lazy<Post> = Lazy::new(|| {
+    let job = topology::get();
+    let share = TAGGED_BACKLOG.get().0 / u64::from(job.size);
+    Post {
+        rank: job.rank,
+        share,
+        outlets: (0..job.size).map(|_| Outlet::default()).collect(),
+        inbox: Mutex::new(Inbox::new(job.size, share)),
+        has_news: AtomicBool::new(false),
+        is_asked: AtomicBool::new(false),
+    }
+});
+
+/// Refuses a bad setting now, rather than at the first message.
+pub fn prepare() {
+    Lazy::force(&POST);
+}
+
+impl Post {
+    #[inline(always)]
+    fn with_inbox<T>(&self, work: impl FnOnce(&mut Inbox) -> T) -> T {
+        let mut inbox = self.inbox.lock();
+        let result = work(&mut inbox);
+        self.has_news.store(inbox.has_news(), Relaxed);
+        result
+    }
+
+    #[inline(always)]
+    fn has_room(&self, to: Rank, len: usize) -> bool {
+        self.outlets[to as usize].charged.load(Relaxed) + inbox::cost(len) <= self.share
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Parcel<'a> {
+    pub to: Rank,
+    pub tag: Tag,
+    pub bytes: &'a [u8],
+}
+
+#[inline(always)]
+fn label(serial: u32, tag: Tag) -> u64 {
+    bytemuck::cast([serial, tag as u32])
+}
+
+#[inline(always)]
+fn read_label(label: u64) -> (u32, Tag) {
+    let [serial, tag]: [u32; 2] = bytemuck::cast(label);
+    (serial, tag as Tag)
+}
+
+/// Sends `parcel` and receives into `receive`, where given, so that neither waits for the other.
+/// Returns the envelope of what it received.
+#[inline(always)]
+pub fn exchange(call: Call, parcel: Option<Parcel>, receive: Option<(Pattern, Landing)>) -> Option<Envelope> {
+    am::thread::current().check_free(call);
+    let post = &*POST;
+    let mut receiving = receive.map(|(pattern, landing)| start_receive(call, post, pattern, landing));
+    let mut announced = parcel.filter(|&parcel| start_send(call, post, parcel) == Sent::Announcement);
+    let mut received = None;
+    loop {
+        let awaited = match (announced, receiving) {
+            (Some(Parcel { bytes, to, .. }), _) if bytes.len() <= MAX_MEDIUM => {
+                Awaited::rank(OUT_OF_ROOM, to)
+            }
+            (Some(parcel), _) => Awaited::rank(call, parcel.to),
+            (None, Some(pattern)) => Awaited::maybe_rank(call, pattern.source),
+            (None, None) => return received,
+        };
+        am::wait_until(awaited, || post.has_news.load(Relaxed) || post.is_asked.load(Relaxed));
+        if receiving.is_some() && post.has_news.load(Relaxed) {
+            received = advance_receive(call, post);
+            receiving.take_if(|_| received.is_some());
+        }
+        if let Some(parcel) = announced.take_if(|_| post.is_asked.swap(false, Relaxed)) {
+            send_pieces(parcel);
+        }
+    }
+}
+
+const OUT_OF_ROOM: Call = "a tagged send that is past its share of GASNET_TAGGED_BACKLOG";
+
+#[inline(always)]
+fn start_receive(call: Call, post: &Post, pattern: Pattern, landing: Landing) -> Pattern {
+    if pattern.source.is_none() {
+        // Otherwise a sender with a long backlog would keep the others' messages in the transport.
+        am::poll();
+    }
+    if !post.with_inbox(|inbox| inbox.post(pattern, landing)) {
+        fatal!("{call}: another thread is in a receive, but only one at a time may make MPI calls");
+    }
+    pattern
+}
+
+#[inline(always)]
+fn advance_receive(call: Call, post: &Post) -> Option<Envelope> {
+    match post.with_inbox(Inbox::collect) {
+        Stage::Unmatched | Stage::Arriving { .. } => {}
+        Stage::Announced(envelope) => FETCH.request(envelope.source, &[], &[]),
+        Stage::Received { envelope, refund } => {
+            if refund != 0 {
+                REFUND.request(envelope.source, &[refund], &[]);
+            }
+            return Some(envelope);
+        }
+        Stage::TooLong { envelope, capacity } => too_long(call, envelope, capacity),
+    }
+    None
+}
+
+#[cold]
+fn too_long(call: Call, Envelope { source, tag, len }: Envelope, capacity: usize) -> ! {
+    let tag = if tag < 0 { String::new() } else { format!(" with tag {tag}") };
+    fatal!(
+        "{call}: MPI_ERR_TRUNCATE: the message from rank {source}{tag} has {len} bytes, but the buffer holds {capacity}"
+    )
+}
+
+#[derive(PartialEq, Eq)]
+enum Sent {
+    Everything,
+    Announcement,
+}
+
+#[inline(always)]
+fn start_send(call: Call, post: &Post, parcel @ Parcel { to, tag, bytes }: Parcel) -> Sent {
+    let outlet = &post.outlets[to as usize];
+    let serial = outlet.next_serial.fetch_add(1, Relaxed);
+    if to == post.rank {
+        send_to_self(call, post, serial, parcel);
+    } else if bytes.len() <= MAX_MEDIUM && (post.has_room(to, bytes.len()) || finds_room(post, parcel)) {
+        WHOLE.request(to, &[label(serial, tag)], bytes);
+    } else {
+        ANNOUNCE.request(to, &[label(serial, tag), bytes.len() as u64], &[]);
+        return Sent::Announcement;
+    }
+    // The refund may have come first, so the sum may pass through a wrap.
+    outlet.charged.fetch_add(inbox::cost(bytes.len()), Relaxed);
+    Sent::Everything
+}
+
+/// Looks for a refund that has arrived but was not yet read.
+#[cold]
+fn finds_room(post: &Post, parcel: Parcel) -> bool {
+    am::poll();
+    post.has_room(parcel.to, parcel.bytes.len())
+}
+
+/// A message of any size is copied, since this rank cannot both wait for its receive and make it.
+#[inline(never)]
+fn send_to_self(call: Call, post: &Post, serial: u32, Parcel { to, tag, bytes }: Parcel) {
+    let message = Message::whole(to, tag, bytes);
+    if !post.has_room(to, bytes.len()) && !post.with_inbox(|inbox| inbox.awaits(message.envelope)) {
+        fatal!(
+            "{call}: {} bytes from this rank to itself would wait for ever, being past its {}-byte share of the \
+             backlog: use MPI_Sendrecv, or raise {}",
+            bytes.len(),
+            post.share,
+            TAGGED_BACKLOG.description.name
+        );
+    }
+    post.with_inbox(|inbox| inbox.arrive(serial, message));
+}
+
+#[inline(never)]
+fn send_pieces(parcel: Parcel) {
+    for (number, piece) in parcel.bytes.chunks(MAX_MEDIUM).enumerate() {
+        PIECE.request(parcel.to, &[(number * MAX_MEDIUM) as u64], piece);
+    }
+}
+
+/// The message that a receive with `pattern` would get now.
+pub fn try_probe(call: Call, pattern: Pattern) -> Option<Envelope> {
+    am::client_poll(call);
+    POST.inbox.lock().probe(pattern)
+}
+
+pub fn probe(call: Call, pattern: Pattern) -> Envelope {
+    let mut found = try_probe(call, pattern);
+    am::wait_until(Awaited::maybe_rank(call, pattern.source), || {
+        found = POST.inbox.lock().probe(pattern);
+        found.is_some()
+    });
+    found.expect("the wait ends on a match")
+}
+
+fn on_whole(_: &Token, message: Incoming) {
+    let [label] = message.words();
+    let (serial, tag) = read_label(label);
+    POST.with_inbox(|inbox| inbox.arrive(serial, Message::whole(message.source, tag, message.payload)));
+}
+
+fn on_announce(_: &Token, message: Incoming) {
+    let [label, len] = message.words();
+    let (serial, tag) = read_label(label);
+    let envelope = Envelope { source: message.source, tag, len: len as usize };
+    POST.with_inbox(|inbox| inbox.arrive(serial, Message { envelope, body: None }));
+}
+
+fn on_fetch(_: &Token, _: Incoming) {
+    POST.is_asked.store(true, Relaxed);
+}
+
+fn on_piece(_: &Token, message: Incoming) {
+    let [offset] = message.words();
+    POST.with_inbox(|inbox| inbox.arrive_piece(offset as usize, message.payload));
+}
+
+fn on_refund(_: &Token, message: Incoming) {
+    let [refund] = message.words();
+    POST.outlets[message.source as usize].charged.fetch_sub(refund, Relaxed);
+}
