@@ -80,25 +80,31 @@ impl Engine {
 
     pub fn send(&mut self, to: u32, content: Content) -> Result<(), Busy> {
         let (len, account) = (content.frame_len(), self.accounts[to as usize]);
-        let mut cost = 0;
-        if let Content::Message(message) = content {
+        let is_counted = !matches!(content, Content::Signal(Signal::Probe | Signal::Answer(_)));
+        if is_counted {
             self.liveness.watch(to);
-            if message.envelope.class == Class::Request {
-                cost = self.window.cost(len);
-            }
         }
+        let cost = match content {
+            Content::Message(message) if message.envelope.class == Class::Request => self.window.cost(len),
+            _ => 0,
+        };
+        // Credits travel only in counted frames, whose loss would be noticed.
+        let repaid = if is_counted { account.owed } else { 0 };
         if !account.can_afford(self.window, cost) {
             return Err(Busy);
         }
         let outcome = if len <= self.endpoint.limits.inject.min(LARGEST_INJECTED_FRAME) {
             let frame = &mut [0; LARGEST_INJECTED_FRAME][..len];
-            self.codec.encode(content, account.owed, frame);
+            self.codec.encode(content, repaid, frame);
             self.endpoint.inject(self.addresses[to as usize], frame)
         } else {
-            self.send_from_buffer(to, content, account.owed)
+            self.send_from_buffer(to, content, repaid)
         };
         self.judge(to, outcome)?;
-        self.accounts[to as usize] = Account { spent: account.spent + cost, owed: 0 };
+        self.accounts[to as usize] = Account { spent: account.spent + cost, owed: account.owed - repaid };
+        if is_counted {
+            self.liveness.count_sent(to);
+        }
         Ok(())
     }
 
@@ -198,17 +204,19 @@ impl Engine {
             }
             return self.inbox.reuse(buffer);
         };
-        self.liveness.heard_from(header.source);
+        let source = header.source;
+        self.liveness.heard_from(source);
         match header.kind {
-            Kind::Signal(Signal::Probe) => self.signal(header.source, Signal::Answer),
-            Kind::Signal(Signal::Answer) => self.liveness.answered(header.source),
-            Kind::Signal(Signal::Credit) | Kind::Message { .. } => {}
+            Kind::Signal(Signal::Probe) => {
+                self.signal(source, Signal::Answer(self.liveness.received_from(source)))
+            }
+            Kind::Signal(Signal::Answer(count)) => self.liveness.answered(source, count),
+            Kind::Signal(Signal::Credit) | Kind::Message { .. } => {
+                self.liveness.count_received(source);
+                return self.inbox.admit(header, buffer, len);
+            }
         }
-        if matches!(header.kind, Kind::Signal(_)) && header.credits == 0 {
-            self.inbox.reuse(buffer);
-        } else {
-            self.inbox.admit(header, buffer, len);
-        }
+        self.inbox.reuse(buffer);
     }
 
     /// The next frame to deliver, with its credits settled. It must come back through [`Self::retire`].

@@ -1,13 +1,19 @@
 //! Deciding that a peer is lost.
 //!
-//! A peer is watched from the moment that we send it anything until it answers a later probe. Time is
-//! counted in the watchdog's ticks, so a job that is suspended as a whole loses nobody.
+//! A peer is watched from the moment that we send it anything until it answers a later probe and
+//! shows that it has all our messages. Time is counted in the watchdog's ticks, so a job that is
+//! suspended as a whole loses nobody.
 
 use super::library::Errno;
+
+/// A probe may overtake a message, so one short count proves nothing.
+const MOST_SHORT_COUNTS: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     Silent,
+    /// The peer answers but lacks messages: a provider has replaced a broken connection in silence.
+    Dropped,
     Failed(Errno),
 }
 
@@ -17,7 +23,12 @@ struct Health {
     /// Whether we have sent something that no probe has followed.
     is_unproven: bool,
     is_probed: bool,
+    short_counts: u8,
     silent_ticks: u32,
+    /// Frames other than probes and answers, modulo 2^32.
+    sent: u32,
+    sent_before_probe: u32,
+    received: u32,
     failure: Option<Errno>,
 }
 
@@ -48,6 +59,20 @@ impl Liveness {
         }
     }
 
+    pub fn count_sent(&mut self, rank: u32) {
+        let sent = &mut self.peers[rank as usize].sent;
+        *sent = sent.wrapping_add(1);
+    }
+
+    pub fn count_received(&mut self, rank: u32) {
+        let received = &mut self.peers[rank as usize].received;
+        *received = received.wrapping_add(1);
+    }
+
+    pub fn received_from(&self, rank: u32) -> u32 {
+        self.peers[rank as usize].received
+    }
+
     pub fn heard_from(&mut self, rank: u32) {
         let peer = &mut self.peers[rank as usize];
         if peer.failure.is_none() {
@@ -55,8 +80,13 @@ impl Liveness {
         }
     }
 
-    pub fn answered(&mut self, rank: u32) {
-        self.peers[rank as usize].is_probed = false;
+    /// The peer says that it has `received` frames from us.
+    pub fn answered(&mut self, rank: u32, received: u32) {
+        let peer = &mut self.peers[rank as usize];
+        let is_short = (received.wrapping_sub(peer.sent_before_probe) as i32) < 0;
+        peer.is_probed = false;
+        peer.is_unproven |= is_short;
+        peer.short_counts = if is_short { peer.short_counts.saturating_add(1) } else { 0 };
     }
 
     /// An operation has failed, and will never be made good.
@@ -66,32 +96,38 @@ impl Liveness {
         self.peers[rank as usize].failure.get_or_insert(errno);
     }
 
-    /// Calls `probe` for each peer that has been quiet for a quarter of its time, and returns one that is lost.
+    /// Calls `probe` for each peer that has been quiet for a quarter of its time, and returns one
+    /// that is lost.
     pub fn tick(&mut self, patience: Patience, mut probe: impl FnMut(u32)) -> Option<(u32, Loss)> {
         let mut lost = None;
         self.watched.retain(|&rank| {
             let peer = &mut self.peers[rank as usize];
             peer.is_watched = peer.is_unproven || peer.is_probed;
             peer.silent_ticks = peer.silent_ticks.saturating_add(1);
-            match peer.failure {
-                Some(errno) if peer.silent_ticks > patience.with_failure => {
-                    lost = Some((rank, Loss::Failed(errno)))
+            if let Some(loss) = peer.loss(patience) {
+                lost.get_or_insert((rank, loss));
+            } else if peer.is_unproven && !peer.is_probed && peer.silent_ticks > patience.with_silence / 4 {
+                (peer.is_unproven, peer.is_probed) = (peer.failure.is_some(), true);
+                // A recount asks about the same frames, so that later ones cannot keep it short.
+                if peer.short_counts == 0 {
+                    peer.sent_before_probe = peer.sent;
                 }
-                None if peer.is_probed && peer.silent_ticks > patience.with_silence => {
-                    lost = lost.or(Some((rank, Loss::Silent)));
-                }
-                None if peer.is_unproven
-                    && !peer.is_probed
-                    && peer.silent_ticks > patience.with_silence / 4 =>
-                {
-                    (peer.is_unproven, peer.is_probed) = (false, true);
-                    probe(rank);
-                }
-                _ => {}
+                peer.is_unproven |= peer.sent != peer.sent_before_probe;
+                probe(rank);
             }
             peer.is_watched
         });
         lost
+    }
+}
+
+impl Health {
+    fn loss(&self, patience: Patience) -> Option<Loss> {
+        match self.failure {
+            Some(errno) => (self.silent_ticks > patience.with_failure).then_some(Loss::Failed(errno)),
+            None if self.short_counts > MOST_SHORT_COUNTS => Some(Loss::Dropped),
+            None => (self.is_probed && self.silent_ticks > patience.with_silence).then_some(Loss::Silent),
+        }
     }
 }
 
@@ -100,44 +136,62 @@ mod tests {
     use super::*;
 
     const PATIENCE: Patience = Patience { with_silence: 20, with_failure: 3 };
+    const PEER: u32 = 2;
 
-    /// The tick at which a peer is lost, and the probes until then.
+    fn after_one_message() -> Liveness {
+        let mut liveness = Liveness::new(4);
+        liveness.watch(PEER);
+        liveness.count_sent(PEER);
+        liveness
+    }
+
+    /// The tick at which the peer is lost, and the probes until then. It answers with `counts`.
     fn run(
         liveness: &mut Liveness,
-        mut between: impl FnMut(&mut Liveness),
-    ) -> (Option<(u32, u32, Loss)>, u32) {
+        counts: &[u32],
+        between: fn(&mut Liveness, u32),
+    ) -> (Option<(u32, Loss)>, usize) {
         let mut probes = 0;
         let lost = (1..100).find_map(|tick| {
-            between(liveness);
-            liveness.tick(PATIENCE, |_| probes += 1).map(|(rank, loss)| (tick, rank, loss))
+            between(liveness, PEER);
+            let before = probes;
+            let lost = liveness.tick(PATIENCE, |_| probes += 1);
+            if let Some(&count) = counts.get(before).filter(|_| probes > before) {
+                liveness.heard_from(PEER);
+                liveness.answered(PEER, count);
+            }
+            lost.filter(|&(rank, _)| rank == PEER).map(|(_, loss)| (tick, loss))
         });
         (lost, probes)
     }
 
     #[test]
     fn a_silent_peer_is_probed_once_and_lost_on_time_however_much_we_send() {
-        assert_eq!(run(&mut Liveness::new(4), |all| all.watch(2)), (Some((21, 2, Loss::Silent)), 1));
+        assert_eq!(run(&mut after_one_message(), &[], Liveness::watch), (Some((21, Loss::Silent)), 1));
     }
 
     #[test]
-    fn a_peer_that_answers_is_left_in_peace() {
-        let mut liveness = Liveness::new(4);
-        liveness.watch(2);
-        assert_eq!(run(&mut liveness, |all| all.answered(2)), (None, 1));
+    fn a_peer_that_has_everything_is_left_in_peace() {
+        let mut liveness = after_one_message();
+        assert_eq!(run(&mut liveness, &[1], |_, _| {}), (None, 1));
         assert!(liveness.watched.is_empty());
     }
 
     #[test]
     fn a_talkative_peer_needs_no_probe() {
-        let mut liveness = Liveness::new(4);
-        liveness.watch(2);
-        assert_eq!(run(&mut liveness, |all| all.heard_from(2)), (None, 0));
+        assert_eq!(run(&mut after_one_message(), &[], Liveness::heard_from), (None, 0));
+    }
+
+    #[test]
+    fn a_late_message_is_forgiven_and_a_missing_one_is_not() {
+        assert_eq!(run(&mut after_one_message(), &[0, 0, 1], |_, _| {}), (None, 3));
+        assert_eq!(run(&mut after_one_message(), &[0, 0, 0], |_, _| {}), (Some((19, Loss::Dropped)), 3));
     }
 
     #[test]
     fn a_failure_is_final() {
-        let (mut liveness, errno) = (Liveness::new(4), Errno(libc::ECONNRESET));
-        liveness.fail(1, errno);
-        assert_eq!(run(&mut liveness, |all| all.heard_from(1)), (Some((4, 1, Loss::Failed(errno))), 0));
+        let (mut liveness, errno) = (after_one_message(), Errno(libc::ECONNRESET));
+        liveness.fail(PEER, errno);
+        assert_eq!(run(&mut liveness, &[], Liveness::heard_from), (Some((4, Loss::Failed(errno))), 0));
     }
 }

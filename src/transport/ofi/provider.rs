@@ -3,6 +3,7 @@
 use super::library::{self, Offer};
 use super::{process, wire};
 use crate::config::settings::network::OFI_DEVICE;
+use crate::sys::host::Resource;
 
 /// Fastest first. `psm3` comes late because it also offers itself on plain Ethernet; on its own
 /// hardware `verbs` is there too.
@@ -65,6 +66,11 @@ impl Wishes {
 
 /// Settings that providers read as they start, for a job of `size` ranks with the public name `job`.
 pub fn prepare(size: u32, job: u64) {
+    // A socket provider keeps a descriptor for each peer.
+    let files = Resource(libc::RLIMIT_NOFILE as _);
+    if files.limit().is_some_and(|limit| limit < 2 * u64::from(size)) {
+        files.maximize();
+    }
     process::suggest_variable("FI_UNIVERSE_SIZE", &size.to_string());
     // Without this, cxi ends the job when unexpected messages fill the adapter's own lists.
     process::suggest_variable("FI_CXI_RX_MATCH_MODE", "hybrid");

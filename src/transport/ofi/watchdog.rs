@@ -86,6 +86,7 @@ fn report(network: &Network, rank: u32, loss: Loss, timeout: Duration) -> ! {
             fatal!("the network ({route}) has failed: {errno}")
         }
         Loss::Failed(errno) => fatal!("lost rank {rank}: the network ({route}) reports: {errno}"),
+        Loss::Dropped => fatal!("lost rank {rank}: the network ({route}) has dropped messages to it"),
         Loss::Silent => fatal!(
             "lost rank {rank}: no answer over the network ({route}) for {timeout:?} (GASNET_PEER_TIMEOUT); \
              it is dead or stopped, or the link to it is down"

@@ -14,11 +14,17 @@ pub const LARGEST_FRAME: usize = HEADER_SIZE + 8 + 4 * MAX_ARGS + MAX_MEDIUM;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// Only returns credits.
-    Credit = 8,
+    Credit,
     /// Asks for an answer, to show that the peer is alive.
-    Probe = 9,
-    Answer = 10,
+    Probe,
+    /// Says how many counted frames have come from the rank that asked.
+    Answer(u32),
 }
+
+/// Codes below these hold a message's class and category.
+const CREDIT: u8 = 8;
+const PROBE: u8 = 9;
+const ANSWER: u8 = 10;
 
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
@@ -77,7 +83,12 @@ impl Codec {
         frame[12..14].copy_from_slice(&credits.to_ne_bytes());
         frame[14..HEADER_SIZE].fill(0);
         let Outgoing { envelope, args, payload } = match content {
-            Content::Signal(signal) => return frame[14] = signal as u8,
+            Content::Signal(Signal::Credit) => return frame[14] = CREDIT,
+            Content::Signal(Signal::Probe) => return frame[14] = PROBE,
+            Content::Signal(Signal::Answer(count)) => {
+                frame[14] = ANSWER;
+                return frame[16..20].copy_from_slice(&count.to_ne_bytes());
+            }
             Content::Message(message) => message,
         };
         frame[14] = (envelope.class as u8) << 2 | envelope.category as u8;
@@ -105,10 +116,14 @@ impl Codec {
         if secret != self.secret || source >= self.size {
             return None;
         }
-        if code >= Signal::Credit as u8 {
-            let signal =
-                [Signal::Credit, Signal::Probe, Signal::Answer].into_iter().find(|&s| s as u8 == code)?;
-            let is_bare = frame.len() == HEADER_SIZE && (arg_count, len, handler) == (0, 0, 0);
+        if code >= CREDIT {
+            let signal = match (code, len) {
+                (CREDIT, 0) => Signal::Credit,
+                (PROBE, 0) => Signal::Probe,
+                (ANSWER, count) => Signal::Answer(count as u32),
+                _ => return None,
+            };
+            let is_bare = frame.len() == HEADER_SIZE && (arg_count, handler) == (0, 0);
             return is_bare.then_some(Header { source, credits, kind: Kind::Signal(signal) });
         }
 
@@ -206,7 +221,7 @@ mod tests {
 
     #[test]
     fn signals_come_back_as_they_were_sent() {
-        for signal in [Signal::Credit, Signal::Probe, Signal::Answer] {
+        for signal in [Signal::Credit, Signal::Probe, Signal::Answer(70000)] {
             let mut frame = [0xff; HEADER_SIZE];
             CODEC.encode(Content::Signal(signal), 9, &mut frame);
             assert_eq!(
