@@ -20,6 +20,8 @@ pub struct Limits {
     /// The most bytes that it copies during the call.
     pub inject: usize,
     pub largest_transfer: usize,
+    /// The most remote ranges in one operation.
+    pub destinations: usize,
     pub transmits: usize,
     pub receives: usize,
     /// Whether every local buffer must be registered.
@@ -107,6 +109,7 @@ impl Endpoint {
         let mut limits = Limits {
             inject: transmit.inject_size,
             largest_transfer: offer.largest_message,
+            destinations: transmit.rma_iov_limit,
             transmits: transmit.size,
             receives: receive.size,
             needs_descriptors: registration_modes & FI_MR_LOCAL != 0,
@@ -298,7 +301,7 @@ impl Endpoint {
         Errno::check(status).map(drop)
     }
 
-    /// Writes or reads at the address in `remote`, and completes when the data is visible.
+    /// Writes or reads the `remote` ranges, and completes when the data is visible.
     ///
     /// # Safety
     /// As for [`Self::receive`], but a write of [`Limits::inject`] bytes or fewer frees its source at once.
@@ -306,7 +309,7 @@ impl Endpoint {
         &mut self,
         direction: Direction,
         peer: u64,
-        [key, address]: RemoteKey,
+        remote: &[RmaIov],
         local: Local,
         context: usize,
     ) -> Result<(), Errno> {
@@ -316,8 +319,8 @@ impl Endpoint {
             desc: &mut descriptor,
             iov_count: 1,
             addr: peer,
-            rma_iov: &RmaIov { addr: address, len: local.len, key },
-            rma_iov_count: 1,
+            rma_iov: remote.as_ptr(),
+            rma_iov_count: remote.len(),
             context: context as _,
             data: 0,
         };

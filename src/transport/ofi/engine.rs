@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::buffers::{self, Buffer, Contexts};
 use super::credits::{Account, Window};
 use super::endpoint::{Endpoint, Failure};
+use super::gather::Gathering;
 use super::inbox::{Arrival, Inbox};
 use super::library::{Errno, Offer};
 use super::liveness::{Liveness, Loss, Patience};
@@ -43,6 +44,7 @@ pub struct Engine {
     pub transmits: Contexts<Transmit>,
     pub free_buffers: Vec<Buffer>,
     pub transfers: Transfers,
+    pub gathering: Option<Gathering>,
     /// Signals that the provider had no room for.
     unsent: VecDeque<(u32, Signal)>,
     has_reported_stranger: bool,
@@ -72,6 +74,7 @@ impl Engine {
             transmits: Contexts::new(transmits)?,
             free_buffers,
             transfers: Transfers::new(&offer.provider, *OFI_DELAY.get()),
+            gathering: None,
             unsent: VecDeque::new(),
             has_reported_stranger: false,
             is_attended: false,
@@ -148,6 +151,7 @@ impl Engine {
 
     /// Drives the provider once, sleeping up to `wait`, and says whether anything finished.
     pub fn progress(&mut self, wait: Option<Duration>) -> bool {
+        self.flush_gathering();
         if let Err(errno) = self.inbox.replenish(&mut self.endpoint) {
             self.liveness.fail(self.codec.rank, errno);
         }
@@ -252,6 +256,6 @@ impl Engine {
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.transmits.occupied() == 0 && self.transfers.waiting() == 0
+        self.transmits.occupied() == 0 && self.transfers.waiting() == 0 && self.gathering.is_none()
     }
 }

@@ -9,6 +9,7 @@ mod credits;
 mod delay;
 mod endpoint;
 mod engine;
+mod gather;
 mod inbox;
 mod library;
 mod liveness;

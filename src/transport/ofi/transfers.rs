@@ -2,13 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::ptr;
 use std::time::Duration;
+use std::{ptr, slice};
 
+use smallvec::{SmallVec, smallvec};
+
+use super::abi::RmaIov;
 use super::buffers::Buffer;
 use super::delay::Delay;
 use super::endpoint::{Direction, Local, Region};
 use super::engine::{Engine, Transmit};
+use super::gather::{LARGEST_GATHERED, MOST_GATHERED};
 use super::{RemoteKey, provider};
 use crate::transport::{Busy, MAX_MEDIUM, Ticket};
 
@@ -58,16 +62,16 @@ impl Transfer {
 
 /// A part of a transfer that the provider has.
 pub struct Piece {
-    len: usize,
+    pub len: usize,
     /// For a read through one of our buffers, where the bytes belong.
-    copy_to: Option<usize>,
-    done: Ticket,
+    pub copy_to: Option<usize>,
+    pub tickets: SmallVec<[Ticket; MOST_GATHERED]>,
 }
 
 pub struct Transfers {
     waiting: VecDeque<Transfer>,
     delay: Option<Delay<Transfer>>,
-    bytes_in_flight: usize,
+    pub bytes_in_flight: usize,
     uses_sockets: bool,
     regions: Vec<Region>,
 }
@@ -95,13 +99,13 @@ impl Transfers {
         self.regions.iter().map(|region| region.whole.len).sum()
     }
 
-    pub fn finish(&mut self, Piece { len, copy_to, done }: Piece, buffer: Option<&mut Buffer>) {
+    pub fn finish(&mut self, Piece { len, copy_to, tickets }: Piece, buffer: Option<&mut Buffer>) {
         if let (Some(dest), Some(buffer)) = (copy_to, buffer) {
             // SAFETY: the destination is valid until the ticket completes, and is not one of our buffers.
             unsafe { ptr::copy_nonoverlapping(buffer.bytes(len).as_ptr(), dest as *mut u8, len) };
         }
         self.bytes_in_flight -= len;
-        done.complete();
+        tickets.into_iter().for_each(Ticket::complete);
     }
 }
 
@@ -129,11 +133,22 @@ impl Engine {
             if transfer.is_fleeting {
                 // SAFETY: the bytes are good during this call.
                 let copy: Box<[u8]> =
-                    unsafe { &*ptr::slice_from_raw_parts(transfer.local as _, transfer.len) }.into();
+                    unsafe { slice::from_raw_parts(transfer.local as _, transfer.len) }.into();
                 transfer.local = transfer.copy.insert(copy).as_ptr() as usize;
             }
             delay.hold(transfer);
             return Ok(());
+        }
+        if self.transfers.uses_sockets
+            && transfer.direction == Direction::Write
+            && transfer.len <= LARGEST_GATHERED
+        {
+            // SAFETY: the bytes are good during this call.
+            let bytes = unsafe { slice::from_raw_parts(transfer.local as *const u8, transfer.len) };
+            let Err(done) = self.gather(transfer.rank, transfer.remote, bytes, transfer.done) else {
+                return Ok(());
+            };
+            transfer.done = done;
         }
         if self.start_piece(&mut transfer).is_err() {
             return Err(transfer.done);
@@ -189,15 +204,15 @@ impl Engine {
                 };
             }
         }
-        let peer = self.addresses[transfer.rank as usize];
+        let (peer, [key, addr]) = (self.addresses[transfer.rank as usize], transfer.remote);
+        let remote = [RmaIov { addr, len: local.len, key }];
         // SAFETY: the memory is injected, or is a buffer that goes into the table, or is valid until
         // the piece's ticket completes. The table keeps the context until then.
-        let outcome =
-            unsafe { self.endpoint.transfer(transfer.direction, peer, transfer.remote, local, context) };
+        let outcome = unsafe { self.endpoint.transfer(transfer.direction, peer, &remote, local, context) };
         self.judge(transfer.rank, outcome)?;
 
         let copy_to = (is_bounced && !is_write).then_some(transfer.local);
-        let piece = Some(Piece { len: local.len, copy_to, done: transfer.done.split() });
+        let piece = Some(Piece { len: local.len, copy_to, tickets: smallvec![transfer.done.split()] });
         let buffer = if is_bounced { self.free_buffers.pop() } else { None };
         self.transmits.occupy(Transmit { rank: transfer.rank, buffer, piece });
         self.transfers.bytes_in_flight += local.len;
