@@ -50,6 +50,6 @@ int main(int argc, char **argv) {
     CASE("endpoint") create(0, 1, 1, GEX_FLAG_TM_NO_SCRATCH);
     CASE("scratch") create(0, 1, 0, 0);
     CASE("translate") gex_TM_TranslateRankToJobrank(world, 2);
-    CASE("late") usleep(my_rank ? 600000 : 0);
+    CASE("late") usleep(my_rank ? 400000 : 0);
     return finish();
 }

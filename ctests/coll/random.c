@@ -57,6 +57,7 @@ static void check_odd_lengths(void) {
 int main(int argc, char **argv) {
     start(&argc, &argv, NULL, 0, 0);
     for (int round = 0; round < atoi(argv[1]); round++) run_trials(world, round * 1000 + job_size, atoi(argv[2]));
+    for (int round = 0; round < atoi(argv[1]); round++) run_trials(world, round, 3);
     CHECK_INTEGER(int32_t, GEX_DT_I32);
     CHECK_INTEGER(uint32_t, GEX_DT_U32);
     CHECK_INTEGER(int64_t, GEX_DT_I64);

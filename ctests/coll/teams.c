@@ -1,6 +1,8 @@
 /* Random nested teams, made by splitting and by listing, against a naive model. Usage: teams ROUNDS */
 #include "model.h"
 
+#include <unistd.h>
+
 enum { MOST_RANKS = 64, DEPTH = 3, NO_TEAM = 3 };
 
 struct members {
@@ -96,6 +98,30 @@ static void descend(gex_TM_t parent, const struct members *parent_model, uint64_
     end_trial(&meanwhile);
 }
 
+/* Keeps more teams alive than a rank has boards for. The last rank is often late, so the root has
+ * destroyed a team, and made the next, while its broadcasts are still unread. */
+static void check_turnover(void) {
+    enum { LIVING = 24 };
+    gex_TM_t teams[LIVING], alone;
+    gex_TM_Split(&alone, world, my_rank, 0, NULL, 0, GEX_FLAG_TM_NO_SCRATCH);
+    for (int round = 0; round < 3 * LIVING; round++) {
+        gex_TM_t *team = &teams[round % LIVING], successor;
+        if (round >= LIVING) {
+            if (my_rank == job_size - 1) usleep(300);
+            for (int i = 0; i < round; i++) {
+                int value = my_rank == 0 ? round * 100 + i : 0;
+                gex_Event_Wait(gex_Coll_BroadcastNB(*team, 0, &value, &value, sizeof value, 0));
+                CHECK(value == round * 100 + i);
+            }
+            gex_TM_Destroy(*team, NULL, 0);
+            gex_TM_Split(&successor, alone, 0, 0, NULL, 0, GEX_FLAG_TM_NO_SCRATCH);
+            for (int i = 0; i < 40; i++) gex_Coll_BarrierBlocking(successor, 0);
+            gex_TM_Destroy(successor, NULL, 0);
+        }
+        if (round < 2 * LIVING) gex_TM_Split(team, world, 0, 0, NULL, 0, GEX_FLAG_TM_NO_SCRATCH);
+    }
+}
+
 int main(int argc, char **argv) {
     start(&argc, &argv, NULL, 0, 65536);
     CHECK(job_size <= MOST_RANKS);
@@ -105,5 +131,6 @@ int main(int argc, char **argv) {
     for (gex_Rank_t rank = 0; rank < job_size; rank++) everyone.job_rank[rank] = rank;
     check_ranks(world, &everyone);
     for (int round = 0; round < atoi(argv[1]); round++) descend(world, &everyone, round * 77 + job_size, 0);
+    check_turnover();
     return finish();
 }

@@ -5,9 +5,10 @@ use ctests::{Build, Route};
 /// A job on the network takes far longer to start, so those are few and small.
 fn sizes(route: Route) -> &'static [u32] {
     match route {
-        Route::SharedMemory => &[1, 2, 3, 4, 7, 20],
-        Route::Fallback | Route::Network => &[3],
+        Route::SharedMemory => &[1, 2, 3, 4, 7, 35],
+        Route::Fallback => &[2, 7],
         Route::Mixed => &[5],
+        _ => &[3],
     }
 }
 
@@ -34,7 +35,7 @@ fn barriers_hold_everyone_and_compare_names() {
 #[test]
 fn a_rank_that_has_entered_a_barrier_need_not_poll() {
     let program = Build::new("coll/barriers.c").compile();
-    for ranks in [4, 12] {
+    for ranks in [4, 40] {
         program.on(ranks).args(["without-polling"]).passes();
     }
 }
@@ -59,8 +60,7 @@ fn a_root_that_runs_ahead_does_not_fill_memory() {
 fn mistakes_and_stalls_are_named() {
     let program = Build::new("coll/misuse.c").compile();
     for (mistake, words) in [
-        ("kinds", &["barrier", "reduce_all", "the same collective calls"][..]),
-        ("barriers", &["the other kind of barrier"]),
+        ("barriers", &["the other kind of barrier"][..]),
         ("lengths", &["gex_Coll_BroadcastNB: rank 0", "another root, length or type"]),
         ("root", &["gex_Coll_BroadcastNB", "no rank 2"]),
         ("pair", &["gex_Coll_BarrierNB needs a team"]),
@@ -76,9 +76,16 @@ fn mistakes_and_stalls_are_named() {
     ] {
         program.on(2).args([mistake]).fails_with(words);
     }
-    let stalled = program.on(2).args(["late"]).env("GASNET_STALL_REPORT", "0.1").passes();
-    assert!(
-        stalled.stderr.contains("gex_Coll_BarrierNB on a team of 2 needs to hear from rank 1"),
-        "{stalled}"
-    );
+    for route in [Route::SharedMemory, Route::Fallback] {
+        program.on(2).route(route).args(["kinds"]).fails_with(&[
+            "barrier",
+            "reduce_all",
+            "the same collective calls",
+        ]);
+        let stalled = program.on(2).route(route).args(["late"]).env("GASNET_STALL_REPORT", "0.1").passes();
+        assert!(
+            stalled.stderr.contains("gex_Coll_BarrierNB on a team of 2 needs to hear from rank 1"),
+            "{stalled}"
+        );
+    }
 }

@@ -33,12 +33,10 @@ pub struct Channel {
 }
 
 impl Channel {
-    #[inline(always)]
     pub fn has_room_for(&self, len: usize) -> bool {
         self.uncredited + len + OVERHEAD <= WINDOW
     }
 
-    #[inline(always)]
     pub fn note_sent(&mut self, len: usize) {
         self.sent = self.sent.wrapping_add(1);
         self.uncredited += len + OVERHEAD;
@@ -57,13 +55,11 @@ impl Channel {
     }
 
     /// The next message, if it came early.
-    #[inline(always)]
     pub fn take_early(&mut self) -> Option<Early> {
         self.early.front_mut()?.take()
     }
 
     /// Moves past the next message, and returns the credit that is now due to the sender.
-    #[inline(always)]
     pub fn note_used(&mut self, len: usize) -> Option<usize> {
         self.used = self.used.wrapping_add(1);
         self.early.pop_front();

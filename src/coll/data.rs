@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::operator::Reduction;
 use super::plan::{Area, Span, Transfer};
 use crate::sys::memory;
+use crate::team::{NOTE_BYTES, Note};
 
 /// Memory of the library's, aligned for any type. It is written before it is read.
 #[derive(Default)]
@@ -97,6 +98,33 @@ impl Buffers {
             // SAFETY: a plan names only its pattern's blocks, and temporary ones that were reserved.
             unsafe { memory::copy(source, dest, self.len_of(from)) };
         }
+    }
+
+    /// The source's block, which this rank has and which fits a note.
+    #[inline(always)]
+    pub fn source_note(&self) -> Note {
+        assert!(self.block <= NOTE_BYTES);
+        let mut note = Note::default();
+        // SAFETY: the block is readable, and the note has room.
+        unsafe { memory::copy(self.source, note.0.as_mut_ptr().cast(), self.block) };
+        note
+    }
+
+    /// Reduces blocks, given from right to left, into the destination. With none it writes nothing.
+    #[inline(always)]
+    pub fn fold_into_dest(&self, mut notes: impl Iterator<Item = Note>) {
+        assert!(self.block <= NOTE_BYTES);
+        let Some(mut sum) = notes.next() else { return };
+        for left in notes {
+            if let Some(Reduction { element, combine, data, .. }) = self.reduction.filter(|_| self.block > 0)
+            {
+                let count = if self.block == element { 1 } else { self.block / element };
+                // SAFETY: each note holds a block, and is aligned for any element that fits it.
+                unsafe { combine(left.0.as_ptr().cast(), sum.0.as_mut_ptr().cast(), count, data) };
+            }
+        }
+        // SAFETY: a rank that reads notes has a block at its destination.
+        unsafe { memory::copy(sum.0.as_ptr().cast(), self.dest, self.block) };
     }
 
     /// The bytes at `range` in `span`.

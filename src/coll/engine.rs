@@ -25,7 +25,7 @@ static HOOK: Hook = Hook { family: Family::Coll, advance, describe };
 struct Engine {
     queues: BTreeMap<TeamId, Queue>,
     next_id: TeamId,
-    /// The teams that have something to send.
+    /// The teams that have something to send, or a board to look at.
     ready: Vec<TeamId>,
     /// How many queues hold a task.
     working: usize,
@@ -113,9 +113,9 @@ impl Engine {
 }
 
 /// Starts a task, and counts it in `operation` unless it finishes at once.
+#[inline(never)]
 pub fn start(task: Task, operation: &mut Operation) {
     let call = task.call;
-    am::thread::current().check_free(call);
     let exists = ENGINE.lock().with_queue(task.team.id, |queue| {
         queue.push(task);
         let outcome = queue.advance(&mut Requests);
@@ -149,7 +149,7 @@ fn on_credit(token: &Token, message: Incoming) {
 
 fn advance() -> bool {
     if ANY_READY.load(Relaxed) {
-        return send_for_ready_teams();
+        return advance_ready_teams();
     }
     if !ANY_WORKING.load(Relaxed) {
         let idle_polls = IDLE_POLLS.load(Relaxed);
@@ -163,7 +163,7 @@ fn advance() -> bool {
 }
 
 #[inline(never)]
-fn send_for_ready_teams() -> bool {
+fn advance_ready_teams() -> bool {
     let Some(mut engine) = ENGINE.try_lock() else { return false };
     let ready = engine.ready.len();
     for _ in 0..ready {

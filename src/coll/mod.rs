@@ -1,12 +1,13 @@
 //! Barriers, collectives, and the making of teams.
 //!
 //! A `schedule` turns a call into a `plan`, which the team's `queue` carries out over `channel`s of
-//! Active Messages. Each function here starts a collective and counts it in an [`Operation`]. On one
-//! team, collectives complete in the order of their calls.
+//! Active Messages. The smallest collectives on one host go `direct` instead. On one team,
+//! collectives complete in the order of their calls.
 #![allow(unsafe_code)]
 
 mod channel;
 mod data;
+mod direct;
 mod engine;
 pub mod named;
 mod operator;
@@ -20,11 +21,13 @@ pub mod teams;
 
 use std::ptr;
 
+use crate::am;
 use crate::event::Operation;
 use crate::rma;
 use crate::team::Team;
 use crate::tools::observe;
 use crate::topology::{self, Call};
+use crate::transport::{self, Accept};
 use data::Buffers;
 pub use engine::install;
 pub use operator::{Combine, Number, Operator, Reduction};
@@ -42,10 +45,17 @@ fn start(
 ) {
     topology::check_rank(call, root, team.size);
     observe::record(pattern.name(), None, buffers.block);
-    engine::start(Task::new(call, team, pattern, root, buffers), operation);
+    am::thread::current().check_free(call);
+    let task = Task::new(call, team, pattern, root, buffers);
+    if !direct::try_at_once(&task) {
+        engine::start(task, operation);
+    } else if transport::shared_memory(call).has_arrivals(Accept::Everything) {
+        // Nothing will wait for this call, and a loop of them must not starve the client's handlers.
+        am::poll();
+    }
 }
 
-#[inline]
+#[inline(always)]
 pub fn barrier(call: Call, team: &'static Team, operation: &mut Operation) {
     // SAFETY: blocks of no bytes need no memory.
     let nothing = unsafe { Buffers::new(ptr::null(), ptr::null_mut(), 0, None) };

@@ -1,4 +1,5 @@
-//! The split-phase barrier that compares a value between the ranks.
+//! The split-phase barrier that compares a value between the ranks. The client keeps its threads
+//! from being in one team's barrier at once.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -49,10 +50,10 @@ impl Name {
 
 /// Enters the team's barrier. It does not wait.
 pub fn notify(call: Call, team: &'static Team, name: Name) {
-    let mut pending = team.phase.pending.lock();
-    if pending.is_some() {
+    if team.phase.is_notified.load(Relaxed) {
         fatal!("{call}: this rank has notified a barrier already, and has not waited for it");
     }
+    team.phase.is_notified.store(true, Relaxed);
     team.phase.value.store(name.to_bits(), Relaxed);
     let merge =
         elementwise!(u64, |left, right| Name::from_bits(left).merge(Name::from_bits(right)).to_bits());
@@ -61,16 +62,19 @@ pub fn notify(call: Call, team: &'static Team, name: Name) {
     let buffers = unsafe { Buffers::new(value, value, len, Some(Reduction::simple(len, merge))) };
     let mut operation = Operation::explicit();
     super::start(call, team, Pattern::Barrier, 0, buffers, &mut operation);
-    *pending = Some(operation.into_handle());
+    team.phase.event.store(operation.into_handle().bits(), Relaxed);
 }
 
 fn pending(call: Call, team: &Team) -> Handle {
-    let handle = *team.phase.pending.lock();
-    handle.unwrap_or_else(|| fatal!("{call}: this rank has not notified a barrier"))
+    if !team.phase.is_notified.load(Relaxed) {
+        fatal!("{call}: this rank has not notified a barrier");
+    }
+    // SAFETY: `notify` stored a handle's bits.
+    unsafe { Handle::from_bits(team.phase.event.load(Relaxed)) }
 }
 
 fn finish(team: &Team, name: Name) -> Name {
-    *team.phase.pending.lock() = None;
+    team.phase.is_notified.store(false, Relaxed);
     Name::from_bits(team.phase.value.load(Relaxed)).merge(name)
 }
 
@@ -92,7 +96,7 @@ pub fn try_wait(call: Call, team: &Team, name: Name) -> Option<Name> {
 
 /// What the ranks agreed on when they notified the last barrier.
 pub fn last_name(call: Call, team: &Team) -> Name {
-    if team.phase.pending.lock().is_some() {
+    if team.phase.is_notified.load(Relaxed) {
         fatal!("{call}: this rank has notified a barrier, and has not waited for it");
     }
     Name::from_bits(team.phase.value.load(Relaxed))

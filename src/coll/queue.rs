@@ -3,9 +3,11 @@
 //! That costs little overlap, since a rank is done with a collective once its messages have left.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::channel::{Channel, Early};
 use super::data::Workspace;
+use super::direct;
 use super::plan::{Flow, Plan, Stage};
 use super::schedule::{self, Shape};
 use super::task::{Cursor, Task};
@@ -34,7 +36,6 @@ struct Plans {
 }
 
 impl Plans {
-    #[inline(always)]
     fn index_for(&mut self, task: &Task) -> usize {
         self.recent.iter().position(|(shape, _)| *shape == task.shape).unwrap_or_else(|| self.add(task))
     }
@@ -61,10 +62,11 @@ struct Progress {
     receiving: Cursor,
     sending: Cursor,
     workspace: Workspace,
+    /// The member that a task on the board last waited for.
+    missing: Option<u32>,
 }
 
 impl Progress {
-    #[inline(always)]
     fn enter(&mut self, index: usize, plan: &Plan, task: &Task) {
         (self.stage, self.receiving, self.sending) = (index, Cursor::default(), Cursor::default());
         for &(from, to) in plan.stages.get(index).map_or(&[][..], |stage| &stage.copies) {
@@ -72,30 +74,25 @@ impl Progress {
         }
     }
 
-    #[inline(always)]
     fn may_receive(&self, stage: &Stage) -> bool {
         stage.flow != Flow::Swap || self.sending.is_ahead_of(&stage.sends, &self.receiving)
     }
 
-    #[inline(always)]
     fn may_send(&self, stage: &Stage) -> bool {
         stage.flow != Flow::Relay || self.receiving.is_ahead_of(&stage.receives, &self.sending)
     }
 
     /// The member whose message can be used now.
-    #[inline(always)]
     fn awaited(&self, stage: &Stage, task: &Task) -> Option<Member> {
         let (receive, _) = self.receiving.next(&stage.receives, task).filter(|_| self.may_receive(stage))?;
         Some(task.team.address_of(receive.peer))
     }
 
     /// Uses the message that is awaited.
-    #[inline(always)]
     fn receive(&mut self, stage: &Stage, task: &Task, signature: u32, payload: &[u8]) {
         let (receive, range) = self.receiving.next(&stage.receives, task).expect("a message is awaited");
-        if signature != task.signature || payload.len() != range.len() {
-            task.refuse(receive.peer, signature);
-        }
+        task.check_signature(receive.peer, signature);
+        assert_eq!(payload.len(), range.len(), "equal signatures cut a transfer alike");
         task.buffers.absorb(&mut self.workspace, receive, range.start, payload);
         self.receiving.pass(&stage.receives, task, range.end);
     }
@@ -116,13 +113,14 @@ pub struct Queue {
 const SPARES_KEPT: usize = 8;
 
 impl Queue {
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.tasks.is_empty()
     }
 
-    #[inline(always)]
     pub fn push(&mut self, task: Task) {
+        if let Some(board) = &task.team.board {
+            board.queued.store(true, Relaxed);
+        }
         self.tasks.push_back(task);
         if self.tasks.len() == 1 {
             self.begin_oldest();
@@ -130,16 +128,14 @@ impl Queue {
     }
 
     /// Gives the newest task a ticket to complete, unless it has finished already.
-    #[inline(always)]
     pub fn track_newest(&mut self, ticket: impl FnOnce() -> Ticket) {
         if let Some(task) = self.tasks.back_mut() {
             task.done = Some(ticket());
         }
     }
 
-    #[inline(always)]
     fn begin_oldest(&mut self) {
-        let Some(task) = self.tasks.front() else { return };
+        let Some(task) = self.tasks.front().filter(|task| direct::board_for(task).is_none()) else { return };
         self.progress.plan = self.plans.index_for(task);
         let plan = &self.plans.recent[self.progress.plan].1;
         self.progress.workspace.temp.reserve(plan.temp_blocks as usize * task.buffers.block);
@@ -148,11 +144,10 @@ impl Queue {
 
     /// Uses a message from job rank `source` if it is the one awaited, and otherwise keeps a copy.
     /// Says whether it was used.
-    #[inline(always)]
     pub fn deliver(&mut self, source: Rank, Label { number, signature }: Label, payload: &[u8]) -> bool {
         let channel = self.channels.entry(source).or_default();
         if number == channel.used
-            && let Some(task) = self.tasks.front()
+            && let Some(task) = self.tasks.front().filter(|task| direct::board_for(task).is_none())
             && let Some(stage) = self.plans.recent[self.progress.plan].1.stages.get(self.progress.stage)
             && let Some(sender) = self.progress.awaited(stage, task).filter(|it| it.job_rank == source)
         {
@@ -172,7 +167,6 @@ impl Queue {
 
     /// Does all that can be done now. After [`Busy`] it must be called again; otherwise only a
     /// message can help.
-    #[inline(always)]
     pub fn advance(&mut self, wire: &mut impl Wire) -> Result<(), Busy> {
         let outcome = self.run_tasks(wire);
         while let Some(&(to, amount)) = self.credits_due.last() {
@@ -182,11 +176,14 @@ impl Queue {
         outcome
     }
 
-    #[inline(always)]
     fn run_tasks(&mut self, wire: &mut impl Wire) -> Result<(), Busy> {
         while !self.tasks.is_empty() && self.run_oldest(wire)? {
             self.progress.workspace.trim();
-            if let Some(ticket) = self.tasks.pop_front().and_then(|task| task.done) {
+            let Task { team, done, .. } = self.tasks.pop_front().expect("it has just run");
+            if let Some(board) = team.board.as_ref().filter(|_| self.tasks.is_empty()) {
+                board.queued.store(false, Release);
+            }
+            if let Some(ticket) = done {
                 ticket.complete();
             }
             self.begin_oldest();
@@ -195,10 +192,15 @@ impl Queue {
     }
 
     /// Says whether the task has finished.
-    #[inline(always)]
     fn run_oldest(&mut self, wire: &mut impl Wire) -> Result<bool, Busy> {
         let Self { tasks, progress, plans, channels, credits_due, spares } = self;
-        let (task, plan) = (&tasks[0], &plans.recent[progress.plan].1);
+        let task = &tasks[0];
+        if let Some(board) = direct::board_for(task) {
+            // No message will say when the peers have posted.
+            progress.missing = direct::advance(board, task, 0).err();
+            return progress.missing.map_or(Ok(true), |_| Err(Busy));
+        }
+        let plan = &plans.recent[progress.plan].1;
         while let Some(stage) = plan.stages.get(progress.stage) {
             let sent = send_what_is_ready(progress, stage, task, channels, wire);
             if progress.sending.is_done(&stage.sends) && progress.receiving.is_done(&stage.receives) {
@@ -222,19 +224,22 @@ impl Queue {
     /// What the oldest task is waiting for, if there is one.
     pub fn describe(&self) -> Option<String> {
         let (task, progress) = (self.tasks.front()?, &self.progress);
-        let stage = self.plans.recent[progress.plan].1.stages.get(progress.stage)?;
-        let need = match progress.awaited(stage, task) {
-            Some(sender) => format!("to hear from rank {}", sender.job_rank),
-            None => {
-                let (send, _) = progress.sending.next(&stage.sends, task)?;
-                format!("rank {} to take its data", task.team.address_of(send.peer).job_rank)
-            }
+        let job_rank = |rank| task.team.address_of(rank).job_rank;
+        let stage = || self.plans.recent[progress.plan].1.stages.get(progress.stage);
+        let need = if let Some(missing) = progress.missing {
+            format!("to hear from rank {}", job_rank(missing))
+        } else if let Some(sender) = progress.awaited(stage()?, task) {
+            format!("to hear from rank {}", sender.job_rank)
+        } else {
+            format!(
+                "rank {} to take its data",
+                job_rank(progress.sending.next(&stage()?.sends, task)?.0.peer)
+            )
         };
         Some(format!("{} on a team of {} needs {need}", task.call, task.team.size))
     }
 }
 
-#[inline(always)]
 fn send_what_is_ready(
     progress: &mut Progress,
     stage: &Stage,

@@ -139,7 +139,7 @@ struct Rank {
 
 impl Rank {
     fn new(me: usize, hosts: &[u32], calls: &[Call], sources: &[Vec<Vec<u64>>]) -> Self {
-        let team = Team::new(me as u32, None, Layout::new(hosts.iter().copied()), 0, None);
+        let team = Team::new(me as u32, None, Layout::new(hosts.iter().copied()));
         let part = |(call, sources): (&Call, &Vec<Vec<u64>>)| {
             let expected = call.model(me, sources);
             let (dest, unfinished) = (vec![0; expected.len()], Box::leak(Box::default()));

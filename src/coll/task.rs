@@ -7,7 +7,7 @@ use super::plan::Transfer;
 use super::schedule::{Pattern, Shape};
 use crate::error::fatal;
 use crate::team::Team;
-use crate::topology::Call;
+use crate::topology::{Call, Rank};
 use crate::transport::{MAX_MEDIUM, Ticket};
 
 /// From this block size on, schedules save bytes rather than steps.
@@ -69,23 +69,25 @@ impl Task {
         }
     }
 
-    /// Ends the job because `peer` sent a message with `signature` that is not for this collective.
-    #[cold]
-    pub fn refuse(&self, peer: u32, signature: u32) -> ! {
-        let (mine, theirs) = (self.shape.pattern.name(), NAMES[signature as usize % NAMES.len()]);
-        let difference = match self.shape.pattern {
-            _ if mine != theirs => format!("called {theirs} where this rank called {mine}"),
-            Pattern::Barrier => {
-                "entered the other kind of barrier (gasnet_barrier or gex_Coll_BarrierNB)".into()
-            }
-            _ => format!("called {mine} with another root, length or type than this rank"),
-        };
-        let peer = self.team.address_of(peer).job_rank;
-        fatal!(
-            "{}: rank {peer} {difference}: a team's members must make the same collective calls in order",
-            self.call
-        )
+    /// Ends the job unless what `peer` sent with `signature` is for this collective.
+    #[inline(always)]
+    pub fn check_signature(&self, peer: u32, signature: u32) {
+        if signature != self.signature {
+            refuse(self.call, self.shape.pattern, self.team.address_of(peer).job_rank, signature);
+        }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn refuse(call: Call, pattern: Pattern, peer: Rank, signature: u32) -> ! {
+    let (mine, theirs) = (pattern.name(), NAMES[signature as usize % NAMES.len()]);
+    let difference = match pattern {
+        _ if mine != theirs => format!("called {theirs} where this rank called {mine}"),
+        Pattern::Barrier => "entered the other kind of barrier (gasnet_barrier or gex_Coll_BarrierNB)".into(),
+        _ => format!("called {mine} with another root, length or type than this rank"),
+    };
+    fatal!("{call}: rank {peer} {difference}: a team's members must make the same collective calls in order")
 }
 
 /// A place in a list of transfers. It visits the first chunk of each, then the second, and so on.
@@ -100,7 +102,6 @@ pub struct Cursor {
 
 impl Cursor {
     /// The next message: its transfer, and its bytes in that. An empty transfer is one message.
-    #[inline(always)]
     pub fn next<'a>(&self, transfers: &'a [Transfer], task: &Task) -> Option<(&'a Transfer, Range<usize>)> {
         let transfer = transfers.get(self.index)?;
         let start = self.chunk_start + self.within;
@@ -109,7 +110,6 @@ impl Cursor {
     }
 
     /// Moves past the next message, which ends at `end`.
-    #[inline(always)]
     pub fn pass(&mut self, transfers: &[Transfer], task: &Task, end: usize) {
         let len_at = |index: usize| task.buffers.len_of(transfers[index].span);
         if end < len_at(self.index) {
@@ -134,13 +134,11 @@ impl Cursor {
         }
     }
 
-    #[inline(always)]
     pub fn is_done(&self, transfers: &[Transfer]) -> bool {
         self.index == transfers.len()
     }
 
     /// Whether this cursor has finished the chunk that `other` is in.
-    #[inline(always)]
     pub fn is_ahead_of(&self, transfers: &[Transfer], other: &Self) -> bool {
         self.is_done(transfers) || self.chunk_start > other.chunk_start
     }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::{all_gather_words, engine};
 use crate::error::fatal;
-use crate::team::{Layout, Member, Scratch, Team, WORLD_ID};
+use crate::team::{Board, Layout, Member, Offer, Scratch, Team, TeamId, WORLD_ID};
 use crate::topology::{self, Call, Rank};
 
 /// No collective uses scratch space, but clients insist on being asked for some.
@@ -25,8 +25,33 @@ pub struct Choice {
     pub key: i32,
 }
 
-/// Stands for the number of a rank that joins no team. No new team has the world's.
-const ABSENT: u64 = WORLD_ID;
+/// What each rank of the parent tells the others.
+#[derive(Clone, Copy)]
+struct Application {
+    job_rank: Rank,
+    /// The world's for a rank that joins no team.
+    id: TeamId,
+    offer: Option<Offer>,
+    /// Equal for the ranks that want the same team.
+    wanted: u64,
+    key: i32,
+}
+
+/// Every rank's application, in the parent's order.
+fn apply(call: Call, parent: &'static Team, joins: bool, wanted: u64, key: i32) -> Vec<Application> {
+    const NO_PAGE: u64 = u64::MAX;
+    let (id, offer) = if joins { (engine::open_queue(), Offer::reserve()) } else { (WORLD_ID, None) };
+    let (page, turn) = offer.map_or((NO_PAGE, 0), |Offer { page, turn }| (page as u64, turn));
+    let everyone = all_gather_words(call, parent, [id, page, turn, wanted, key as u64]);
+    let application = |(rank, [id, page, turn, wanted, key]): (u32, [u64; 5])| Application {
+        job_rank: parent.address_of(rank).job_rank,
+        id,
+        offer: (page != NO_PAGE).then_some(Offer { page: page as usize, turn }),
+        wanted,
+        key: key as i32,
+    };
+    (0..).zip(everyone).map(application).collect()
+}
 
 /// Collective over `parent`. A rank with no `choice` joins no team.
 pub fn split(
@@ -35,16 +60,11 @@ pub fn split(
     choice: Option<Choice>,
     options: Options,
 ) -> Option<&'static Team> {
-    let offer = |Choice { colour, key }| [engine::open_queue(), colour as u64, key as u64];
-    let mine = choice.map_or([ABSENT; 3], offer);
-    let offers = all_gather_words(call, parent, mine);
-    choice?;
-
-    let mut joining: Vec<_> =
-        (0..).zip(offers).filter(|(_, [id, colour, _])| *id != ABSENT && *colour == mine[1]).collect();
-    joining.sort_by_key(|&(_, [.., key])| key as i32);
-    let members = joining.iter().map(|&(rank, [id, ..])| Member { id, ..parent.address_of(rank) });
-    Some(establish(members.collect(), options))
+    let (colour, key) = choice.map_or((0, 0), |Choice { colour, key }| (colour as u64, key));
+    let mut members = apply(call, parent, choice.is_some(), colour, key);
+    members.retain(|it| it.id != WORLD_ID && it.wanted == colour);
+    members.sort_by_key(|it| it.key);
+    choice.map(|_| establish(&members, options))
 }
 
 /// Collective over `parent`. Makes the team of `job_ranks`, in that order, if this rank is one of them.
@@ -68,19 +88,23 @@ pub fn create(
 
     let joins = parent_ranks.contains(&parent.rank);
     let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(job_ranks);
-    let offers = all_gather_words(call, parent, [if joins { engine::open_queue() } else { ABSENT }, digest]);
-    let member = |(&job_rank, &rank): (&Rank, &u32)| match offers[rank as usize] {
-        [id, theirs] if theirs == digest => Member { job_rank, id },
-        _ => fatal!("{call}: job rank {job_rank} is among this rank's members, but passed a different list"),
-    };
-    joins.then(|| establish(job_ranks.iter().zip(&parent_ranks).map(member).collect(), options))
+    let everyone = apply(call, parent, joins, digest, 0);
+    let members: Vec<_> = parent_ranks.iter().map(|&rank| everyone[rank as usize]).collect();
+    if let Some(Application { job_rank, .. }) = members.iter().find(|it| it.wanted != digest) {
+        fatal!("{call}: job rank {job_rank} is among this rank's members, but passed a different list");
+    }
+    joins.then(|| establish(&members, options))
 }
 
-fn establish(members: Box<[Member]>, Options { flags, scratch }: Options) -> &'static Team {
+fn establish(members: &[Application], Options { flags, scratch }: Options) -> &'static Team {
     let job = topology::get();
-    let rank = members.iter().position(|member| member.job_rank == job.rank).expect("this rank is a member");
-    let layout = Layout::new(members.iter().map(|member| job.places[member.job_rank as usize].neighbourhood));
-    Box::leak(Box::new(Team::new(rank as u32, Some(members), layout, flags, scratch)))
+    let rank = members.iter().position(|it| it.job_rank == job.rank).expect("this rank is a member") as u32;
+    let layout = Layout::new(members.iter().map(|it| job.places[it.job_rank as usize].neighbourhood));
+    let addresses = members.iter().map(|&Application { job_rank, id, .. }| Member { job_rank, id }).collect();
+    let mut team = Team::new(rank, Some(addresses), layout);
+    team.board = Board::open(rank, &members.iter().map(|it| (it.job_rank, it.offer)).collect::<Vec<_>>());
+    (team.flags, team.scratch) = (flags, scratch);
+    Box::leak(Box::new(team))
 }
 
 /// Frees a team and returns its scratch space. No other rank is involved: once this rank's
@@ -96,5 +120,9 @@ pub unsafe fn destroy(call: Call, team: *const Team) -> Option<Scratch> {
     }
     engine::close_queue(call, living);
     // SAFETY: every team but the world was boxed by `establish`, and its last task is gone.
-    unsafe { Box::from_raw(team.cast_mut()) }.scratch
+    let Team { board, scratch, .. } = *unsafe { Box::from_raw(team.cast_mut()) };
+    if let Some(board) = board {
+        board.close();
+    }
+    scratch
 }

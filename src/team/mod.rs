@@ -1,16 +1,16 @@
 //! Teams: ordered sets of ranks. Making and destroying one is collective, so that is in `coll`.
 
+mod board;
 mod layout;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 
 use crate::endpoint::ClientData;
-use crate::event::Handle;
 use crate::segment::Target;
 use crate::topology::{self, Call, Rank, Topology};
+pub use board::{Board, NOTE_BYTES, Note, Offer};
 pub use layout::Layout;
 
 /// What one process calls a team in the messages that it receives. A number is never reused.
@@ -33,8 +33,9 @@ pub struct Scratch {
 /// The state of a team's split-phase barrier.
 #[derive(Default)]
 pub struct Phase {
-    /// The barrier that has been notified and not yet waited for.
-    pub pending: Mutex<Option<Handle>>,
+    pub is_notified: AtomicBool,
+    /// The bits of the handle of the barrier that was notified.
+    pub event: AtomicUsize,
     pub value: AtomicU64,
 }
 
@@ -45,6 +46,7 @@ pub struct Team {
     members: Option<Box<[Member]>>,
     pub id: TeamId,
     pub layout: Layout,
+    pub board: Option<Board>,
     pub flags: u32,
     pub data: ClientData,
     pub scratch: Option<Scratch>,
@@ -57,7 +59,10 @@ static WORLD: OnceCell<Team> = OnceCell::new();
 
 pub fn install(topology: &Topology, flags: u32) {
     let layout = Layout::new(topology.places.iter().map(|place| place.neighbourhood));
-    WORLD.get_or_init(|| Team::new(topology.rank, None, layout, flags, None));
+    // No team is older, so every rank's offer is the same.
+    let offer = Offer::reserve();
+    let board = Board::open(topology.rank, &(0..topology.size).map(|rank| (rank, offer)).collect::<Vec<_>>());
+    WORLD.get_or_init(|| Team { board, flags, ..Team::new(topology.rank, None, layout) });
 }
 
 /// The primordial team, for a `call` that is an error before start-up.
@@ -67,22 +72,18 @@ pub fn world(call: Call) -> &'static Team {
 }
 
 impl Team {
-    pub fn new(
-        rank: u32,
-        members: Option<Box<[Member]>>,
-        layout: Layout,
-        flags: u32,
-        scratch: Option<Scratch>,
-    ) -> Self {
+    /// A team with no board, flags or scratch space.
+    pub fn new(rank: u32, members: Option<Box<[Member]>>, layout: Layout) -> Self {
         Self {
             rank,
             size: layout.size(),
             id: members.as_ref().map_or(WORLD_ID, |members| members[rank as usize].id),
             members,
             layout,
-            flags,
+            board: None,
+            flags: 0,
             data: ClientData::default(),
-            scratch,
+            scratch: None,
             phase: Phase::default(),
             by_job_rank: OnceCell::new(),
         }
