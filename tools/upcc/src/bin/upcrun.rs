@@ -1,0 +1,5 @@
+//! Starts a UPC program.
+
+fn main() -> std::process::ExitCode {
+    upcc::launch::main()
+}

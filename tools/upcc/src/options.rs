@@ -1,0 +1,203 @@
+//! upcc's command line, which follows Berkeley's. What it does not know goes to the C compiler.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::words::{heap_bytes, split_option, thread_count, value};
+
+pub const HELP: &str = "\
+Usage: upcc [options] file...
+
+Compiles UPC 1.3 (.upc and .c files) and links it with objects and libraries.
+
+  -c                 compile, and do not link
+  -E                 preprocess only
+  -trans             translate only, to FILE.trans.c
+  -o FILE            name the output
+  -T N               compile for exactly N threads (also -T=N, -fupc-threads-N)
+  -shared-heap=SIZE  the default shared heap of each thread; a bare number is in MB
+  -extern-main       main is in a C or C++ object, and calls bupc_init
+  -link-with=CMD     link with CMD, such as g++ or mpicc
+  -Wp,X -Wc,X -Wl,X  give X to the preprocessor, the C compiler or the linker
+  -save-temps        keep FILE.i and FILE.trans.c
+  -print-include-dir print where the headers are
+  -v                 show each command
+  -version           print the version
+
+-D, -U, -I, -L, -l, -g, -O, -s and other options go to the C compiler: UPCC_CC, or else cc.
+Options in UPCC_FLAGS come first. -network, -pthreads and Berkeley's other options are accepted.
+";
+
+/// Where to stop, earliest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    Help,
+    Version,
+    IncludeFolder,
+    Preprocess,
+    Translate,
+    Assembly,
+    Object,
+    #[default]
+    Program,
+}
+
+/// Something for the linker. Their order matters.
+#[derive(Debug, PartialEq)]
+pub enum Input {
+    Source(PathBuf),
+    Word(OsString),
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub goal: Goal,
+    pub inputs: Vec<Input>,
+    pub output: Option<PathBuf>,
+    pub static_threads: Option<u32>,
+    pub heap_bytes: Option<u64>,
+    pub network: Option<String>,
+    pub linker: Option<String>,
+    pub preprocessor_flags: Vec<OsString>,
+    /// For every stage, since options such as `-O` and `-fopenmp` also define macros or add libraries.
+    pub compiler_flags: Vec<OsString>,
+    pub keeps_files: bool,
+    pub is_verbose: bool,
+}
+
+fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "upc" || extension == "c")
+}
+
+/// Berkeley hands what follows `-Wl,` to the compiler that links, so its users write `-Wl,-Wl,-z,now`.
+/// Users of gcc write `-Wl,-z,now`. A list in the second style keeps its prefix.
+fn linker_words(word: &str, rest: &str) -> Vec<OsString> {
+    let for_driver = ["-Wl,", "-l", "-L", "-f", "-pthread", "-static", "-shared", "-pg", "-rdynamic", "-m32", "-m64"];
+    match for_driver.iter().any(|start| rest.starts_with(start)) && (rest.starts_with("-Wl,") || !rest.contains(',')) {
+        true => stage_words(rest),
+        false => vec![word.into()],
+    }
+}
+
+fn stage_words(text: &str) -> Vec<OsString> {
+    text.split_whitespace().map(OsString::from).collect()
+}
+
+impl Options {
+    pub fn parse(words: Vec<OsString>) -> Result<Self, String> {
+        let mut options = Self::default();
+        let mut words = words.into_iter().peekable();
+        while let Some(raw) = words.next() {
+            let word = raw.to_string_lossy().into_owned();
+            if !word.starts_with('-') {
+                options.inputs.push(if is_source(raw.as_ref()) { Input::Source(raw.into()) } else { Input::Word(raw) });
+            } else if !options.take_own(&word, &mut words)? {
+                options.take_compilers(&word, raw, &mut words)?;
+            }
+        }
+        Ok(options)
+    }
+
+    fn stop_at(&mut self, goal: Goal) {
+        self.goal = self.goal.min(goal);
+    }
+
+    /// Takes an option of upcc's own, if `word` is one.
+    fn take_own(
+        &mut self,
+        word: &str,
+        rest: &mut std::iter::Peekable<impl Iterator<Item = OsString>>,
+    ) -> Result<bool, String> {
+        let (name, attached) = split_option(word);
+        match name {
+            "-h" | "-help" | "-?" => self.stop_at(Goal::Help),
+            "-version" | "-V" => self.stop_at(Goal::Version),
+            "-print-include-dir" => self.stop_at(Goal::IncludeFolder),
+            "-E" => self.stop_at(Goal::Preprocess),
+            "-trans" => self.stop_at(Goal::Translate),
+            "-S" => self.stop_at(Goal::Assembly),
+            "-c" => self.stop_at(Goal::Object),
+            "-v" | "-vv" | "-verbose" => self.is_verbose = true,
+            "-save-temps" | "-save-all-temps" => self.keeps_files = true,
+            "-T" | "-fupc-threads" => self.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?),
+            "-shared-heap" => self.heap_bytes = Some(heap_bytes(&value(name, attached, rest)?)?),
+            "-network" => self.network = Some(value(name, attached, rest)?),
+            "-link-with" => self.linker = Some(value(name, attached, rest)?),
+            "-shared-heap-max" | "-translator" => drop(value(name, attached, rest)?),
+            "-pthreads" => drop(rest.next_if(|next| attached.is_none() && next.to_string_lossy().parse::<u32>().is_ok())),
+            // Start-up is tied to whichever file holds main, so -extern-main has nothing to change.
+            "-extern-main" | "-nopthreads" | "-opt" | "-noopt" | "-uses-mpi" | "-uses-threads" | "-norc" => {}
+            "-require-size" | "-norequire-size" | "-size-warn" | "-nosize-warn" | "-lines" | "-nolines" => {}
+            _ => {
+                let Some(count) = name.strip_prefix("-fupc-threads-").or(name.strip_prefix("-T")) else {
+                    return Ok(false);
+                };
+                self.static_threads = Some(thread_count("-T", count)?);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Sorts an option of the C compiler's by the stage that needs it.
+    fn take_compilers(&mut self, word: &str, raw: OsString, rest: &mut impl Iterator<Item = OsString>) -> Result<(), String> {
+        let takes_value = matches!(word, "-o" | "-D" | "-U" | "-I" | "-L" | "-l" | "-MF" | "-MT" | "-MQ" | "-u")
+            || matches!(word, "-include" | "-imacros" | "-isystem" | "-iquote" | "-idirafter" | "-Xlinker" | "--param");
+        let mut words = vec![raw];
+        if takes_value {
+            words.push(rest.next().ok_or(format!("{word} needs a value"))?);
+        }
+        if matches!(word, "-M" | "-MM") {
+            self.stop_at(Goal::Preprocess);
+        }
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.starts_with(prefix));
+        if let Some(attached) = word.strip_prefix("-o") {
+            self.output = Some(words.get(1).map_or(attached.into(), PathBuf::from));
+        } else if let Some(flags) = word.strip_prefix("-Wp,") {
+            self.preprocessor_flags.extend(stage_words(flags));
+        } else if let Some(flags) = word.strip_prefix("-Wc,") {
+            self.compiler_flags.extend(stage_words(flags));
+        } else if let Some(flags) = word.strip_prefix("-Wl,") {
+            self.inputs.extend(linker_words(word, flags).into_iter().map(Input::Word));
+        } else if starts(&["-Wu,", "-Ww,"]) {
+            // These are for stages of Berkeley's translator.
+        } else if starts(&["-D", "-U", "-I", "-M", "-i"]) {
+            self.preprocessor_flags.extend(words);
+        } else if starts(&["-l", "-L", "-Xlinker", "-static", "-shared", "-rdynamic"]) || matches!(word, "-s" | "-u") {
+            self.inputs.extend(words.into_iter().map(Input::Word));
+        } else if word == "-O" {
+            // To Berkeley's users this means "optimise", not "optimise a little".
+            self.compiler_flags.push("-O2".into());
+        } else {
+            self.compiler_flags.extend(words);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Options, String> {
+        Options::parse(stage_words(line))
+    }
+
+    #[test]
+    fn the_thread_count_has_several_spellings() {
+        for line in ["-T 4", "-T=4", "-T4", "--T=4", "-fupc-threads-4"] {
+            assert_eq!(parse(line).unwrap().static_threads, Some(4), "{line}");
+        }
+        for line in ["-T", "-T 0", "-T=1025", "-Tx"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
+    }
+
+    #[test]
+    fn flags_reach_their_stages_in_order() {
+        let options = parse("-network smp -pthreads 2 a.c -D X -Wc,-O3 -lm -Wl,-Wl,-z,now -Wl,-z,now b.o").unwrap();
+        assert_eq!(options.preprocessor_flags, ["-D", "X"]);
+        assert_eq!(options.compiler_flags, ["-O3"]);
+        assert_eq!(options.inputs[0], Input::Source("a.c".into()));
+        assert_eq!(options.inputs[1..], ["-lm", "-Wl,-z,now", "-Wl,-z,now", "b.o"].map(|word| Input::Word(word.into())));
+    }
+}

@@ -1,0 +1,228 @@
+//! Reading and writing shared lvalues.
+//!
+//! Every access goes through an ordinary C lvalue. It is the object itself where its thread's memory is
+//! mapped, and otherwise a copy that the runtime fetches before and stores after. So C's operators, its
+//! conversions and its bit-fields need no second implementation for the network.
+
+use super::expression::{Expr, Form};
+use super::forall::Pattern;
+use super::output::{Code, Span};
+use super::types::{INDEFINITE, Kind, Type};
+use super::{Parsed, Translator};
+
+/// A way to an element that the enclosing `upc_forall` has already worked out.
+#[derive(Clone, Copy)]
+pub struct Shortcut {
+    pub is_open: Code,
+    /// A pointer-to-local.
+    pub address: Code,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// A pointer-to-shared to the object, or to the structure that holds the bit-field.
+    pub pointer: Code,
+    /// The token that names the bit-field.
+    pub bit_field: Option<usize>,
+    pub shortcut: Option<Shortcut>,
+}
+
+impl Place {
+    pub fn at(pointer: Code) -> Self {
+        Self { pointer, bit_field: None, shortcut: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Assign(&'a str, Expr),
+    Step { operator: &'a str, is_postfix: bool },
+}
+
+impl Translator<'_> {
+    fn is_strict(&self, ty: Type) -> bool {
+        ty.qualifiers.strict.unwrap_or(self.strict_by_default)
+    }
+
+    /// The lvalue that the local pointer `$q` leads to.
+    fn local_lvalue(&self, place: &Place) -> String {
+        place.bit_field.map_or("(*$q)".to_owned(), |name| format!("$q->{}", self.tokens[name].text))
+    }
+
+    /// Uses an expression for its value: reads an lvalue, or turns an array into a pointer.
+    pub(super) fn value(&mut self, operand: Expr) -> Expr {
+        let mut result = Expr { ty: self.types.decay(operand.ty), place: None, ..operand };
+        self.effects += usize::from(operand.ty.qualifiers.volatile);
+        let Some(place) = operand.place else { return result };
+        if self.types.rank(operand.ty) > 0 {
+            self.lower(operand.span, self.out.fill("(*@0)", &[place.pointer]));
+            return result;
+        }
+        result.form = Form::Other;
+        if operand.ty.is_void() {
+            self.lower(operand.span, self.out.fill("((void)@0)", &[place.pointer]));
+            return result;
+        }
+        let mut address = self.out.fill(
+            "__extension__({ __auto_type $p = @0; (__typeof__($p))gasneti_upc_open($p, sizeof *$p, 1); })",
+            &[place.pointer],
+        );
+        if let Some(shortcut) = place.shortcut {
+            address = self.out.fill("(@0 ? @1 : @2)", &[shortcut.is_open, shortcut.address, address]);
+        }
+        let lvalue = self.local_lvalue(&place);
+        let lvalue = if place.bit_field.is_some() { format!("+{lvalue}") } else { lvalue };
+        let (before, after) = match (self.is_strict(operand.ty), operand.ty.qualifiers.volatile) {
+            (true, _) => ("gasneti_upc_fence();", "gasneti_upc_acquire();"),
+            // A thread that spins on a volatile flag has to let the network deliver it.
+            (false, true) => ("gasneti_upc_progress();", ""),
+            (false, false) => ("", ""),
+        };
+        self.effects += usize::from(!before.is_empty());
+        let template = format!(
+            "__extension__({{ __auto_type $q = ({{ {before} @0; }}); __auto_type $v = {lvalue}; {after} $v; }})"
+        );
+        self.lower(operand.span, self.out.fill(&template, &[address]));
+        result
+    }
+
+    pub(super) fn dereference(&mut self, span: Span, pointer: &Expr) -> Expr {
+        let ty = self.types.pointee(pointer.ty).unwrap_or(Type::UNKNOWN);
+        let place = ty.is_shared().then(|| Place::at(self.out.fill("(@0)", &[self.out.code(pointer.span)])));
+        Expr { place, ..Expr::new(span, ty) }
+    }
+
+    fn note_change(&mut self, operand: &Expr) {
+        if let Form::Variable(id) = operand.form
+            && self.types.rank(operand.ty) == 0
+        {
+            self.scopes[id].last_change = self.at;
+        }
+    }
+
+    pub(super) fn address_of(&mut self, span: Span, operand: Expr) -> Parsed<Expr> {
+        self.note_change(&operand);
+        let mut result = Expr::new(span, self.types.add(Kind::Pointer(operand.ty)));
+        if let Some(place) = operand.place {
+            if place.bit_field.is_some() {
+                return self.fail_at(span.start, "a bit-field has no address");
+            }
+            self.lower(span, place.pointer);
+            if let Form::Loop(Pattern::Element(walk)) = operand.form {
+                result.form = Form::Loop(Pattern::Element(walk));
+            }
+        }
+        Ok(result)
+    }
+
+    /// A member of `whole`. `select` leads from a pointer to the whole, `@0`, to one to the member.
+    pub(super) fn part_of(&mut self, span: Span, whole: &Expr, mut ty: Type, select: &str) -> Expr {
+        let Some(place) = whole.place else { return Expr::new(span, ty) };
+        ty.qualifiers.shared = Some(INDEFINITE);
+        ty.qualifiers.strict = whole.ty.qualifiers.strict;
+        ty.qualifiers.volatile |= whole.ty.qualifiers.volatile;
+        let mut pointer = place.pointer;
+        if whole.ty.has_phase() {
+            let template = "__extension__({ __auto_type $p = @0; (__typeof__($p))gasneti_upc_without_phase($p); })";
+            pointer = self.out.fill(template, &[pointer]);
+        }
+        let select = |pointer| self.out.fill(select, &[self.out.fill("(@0)", &[pointer])]);
+        let shortcut = place.shortcut.map(|shortcut| Shortcut { address: select(shortcut.address), ..shortcut });
+        let form = match whole.form {
+            Form::Loop(Pattern::Element(walk)) => Form::Loop(Pattern::Element(walk.inside())),
+            _ => Form::Other,
+        };
+        Expr { place: Some(Place { shortcut, ..Place::at(select(pointer)) }), form, ..Expr::new(span, ty) }
+    }
+
+    /// Assigns to, increments or decrements `target`, which may be shared, a pointer-to-shared, or both.
+    pub(super) fn change(&mut self, span: Span, target: Expr, change: Change) -> Parsed<Expr> {
+        self.effects += 1;
+        self.note_change(&target);
+        if target.place.is_some() && self.types.rank(target.ty) > 0 {
+            return self.fail_at(span.start, "an array cannot be assigned to");
+        }
+        if target.place.is_none() && !self.may_be_lvalue(&target) {
+            return self.fail_at(span.start, "this is not an lvalue, so it cannot be changed");
+        }
+        let (operator, operand, is_postfix) = match change {
+            Change::Assign(operator, operand) => (operator, Some(operand), false),
+            Change::Step { operator, is_postfix } => (operator, None, is_postfix),
+        };
+        let mut stepped = None;
+        if let Some(operand) = operand.filter(|_| operator == "=") {
+            self.convert_implicitly(&operand, target.ty)?;
+        } else if let Some(pointee) = self.types.shared_pointee(target.ty) {
+            if !operator.starts_with(['+', '-']) {
+                return self.fail_at(span.start, format!("'{operator}' cannot be applied to a pointer-to-shared"));
+            }
+            self.check_offset(pointee, span.start, operand.map_or(Type::INTEGER, |operand| operand.ty))?;
+            stepped = Some(pointee).filter(|pointee| !pointee.is_indefinite());
+        }
+        let mut result = Expr::new(span, target.ty.unqualified());
+        if let Form::Variable(id) = target.form
+            && (operator == "++" || operator == "+=" && operand.is_some_and(|operand| operand.value == Some(1)))
+        {
+            result.form = Form::Loop(Pattern::Increment(id));
+        }
+        if target.place.is_none() && stepped.is_none() {
+            return Ok(result);
+        }
+
+        let names = self.out.names();
+        let fill = |template: &str, arguments: &[Code]| self.out.fill_named(names, template, arguments);
+        let place = target.place.unwrap_or_else(|| Place::at(fill("&(@0)", &[self.out.code(target.span)])));
+        let lvalue = self.local_lvalue(&place);
+        let is_whole_store = operator == "=" && place.bit_field.is_none();
+        let operand = match operand.map(|operand| self.out.code(operand.span)) {
+            Some(code) if is_whole_store => fill("__typeof__(*$p) $v = (@0);", &[code]),
+            Some(code) => fill("__auto_type $v = +(@0);", &[code]),
+            None if stepped.is_some() => fill("int $v = 1;", &[]),
+            None => fill("", &[]),
+        };
+        let operation = match (stepped, change) {
+            (Some(pointee), _) => {
+                let moved = self.moved(pointee, fill("$old", &[]), &operator[..1], fill("$v", &[]));
+                let outcome = if is_postfix { "$old" } else { "$new" };
+                fill(&format!("({{ __auto_type $old = *$q; __auto_type $new = @0; *$q = $new; {outcome}; }})"), &[moved])
+            }
+            (None, Change::Assign(..)) => fill(&format!("({lvalue} {operator} $v)"), &[]),
+            (None, _) if is_postfix => fill(&format!("{lvalue}{operator}"), &[]),
+            (None, _) => fill(&format!("{operator}{lvalue}"), &[]),
+        };
+        let template = match target.place {
+            None => "__extension__({ __auto_type $q = @0; @1 @2; })".to_owned(),
+            Some(place) => self.shared_change(&place, self.is_strict(target.ty), is_whole_store),
+        };
+        let shortcut = place.shortcut.map_or([operand; 2], |shortcut| [shortcut.is_open, shortcut.address]);
+        self.lower(span, fill(&template, &[place.pointer, operand, operation, shortcut[0], shortcut[1]]));
+        Ok(result)
+    }
+
+    /// The C compiler knows the other cases, but would not name these two.
+    fn may_be_lvalue(&self, target: &Expr) -> bool {
+        let is_keyword = matches!(self.tokens[target.span.start].text, "MYTHREAD" | "THREADS");
+        !(is_keyword && target.span.end == target.span.start + 1)
+    }
+
+    /// The template of a change to shared data: `@0` is the pointer, `@1` declares the operand, `@2` is
+    /// the operation on `*$q`, and `@3` and `@4` are the shortcut.
+    fn shared_change(&self, place: &Place, is_strict: bool, is_whole_store: bool) -> String {
+        let (before, after) = if is_strict { ("gasneti_upc_release();", "gasneti_upc_fence();") } else { ("", "") };
+        let open = format!("(__typeof__($p))gasneti_upc_open($p, sizeof *$p, {})", u8::from(!is_whole_store));
+        let close = format!("gasneti_upc_close($p, sizeof *$p, {});", u8::from(place.bit_field.is_some()));
+        let (pointer, open, close) = match place.shortcut {
+            None => ("__auto_type $p = @0;", open, close),
+            Some(_) => (
+                "int $is_near = @3; __auto_type $p = $is_near ? @4 : @0;",
+                format!("$is_near ? $p : {open}"),
+                format!("if (!$is_near) {close}"),
+            ),
+        };
+        let promote = if place.bit_field.is_some() { "+" } else { "" };
+        format!(
+            "__extension__({{ {pointer} @1 __auto_type $q = ({{ {before} {open}; }}); \
+             __auto_type $result = {promote}(@2); {close} {after} $result; }})"
+        )
+    }
+}

@@ -1,0 +1,134 @@
+//! Translates preprocessed UPC to GNU C, in one pass of recursive descent.
+//!
+//! A pointer-to-shared keeps its C pointer type and holds packed bits in place of an address, so the C
+//! compiler still knows every size and checks every type. A shared object `T x` becomes such a pointer,
+//! `T (*x)`, which start-up fills in. What is left to rewrite is each access, and arithmetic on pointers
+//! with a definite block size. The functions that the output calls are in `upc_translated.h`.
+
+mod access;
+mod conversion;
+mod cursor;
+mod declaration;
+mod declarator;
+mod diagnostic;
+mod expression;
+mod forall;
+mod initializer;
+mod lexer;
+mod objects;
+mod operators;
+mod output;
+mod primary;
+mod scope;
+mod sizes;
+mod specifiers;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod types;
+
+pub use diagnostic::Diagnostic;
+
+use lexer::Token;
+use output::{Code, Output};
+use scope::{Scopes, SymbolId};
+use types::{Type, Types};
+
+/// How deeply statements, expressions, declarators and initializers may nest.
+pub const MAX_NESTING: usize = 1000;
+/// The widths of a pointer's fields set these two limits; `upc_translated.h` checks that they agree.
+pub const MAX_BLOCK_SIZE: i64 = 1 << 20;
+pub const MAX_THREADS: u32 = 1 << 10;
+/// Precedes the thread count in a program compiled for a fixed one, where upcrun looks for it.
+pub const THREADS_MARKER: &str = "$UPCStaticThreads: ";
+
+/// Room for [`MAX_NESTING`] levels in an unoptimised build. Only the pages that are used cost anything.
+const STACK_BYTES: usize = 128 << 20;
+
+type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+pub struct Translation {
+    pub c_source: Vec<u8>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The function whose body is being parsed.
+#[derive(Clone, Copy)]
+struct Function {
+    result: Type,
+    is_void_main: bool,
+}
+
+struct Translator<'a> {
+    tokens: &'a [Token<'a>],
+    at: usize,
+    nesting: usize,
+    out: Output,
+    types: Types<'a>,
+    scopes: Scopes<'a>,
+    warnings: Vec<Diagnostic>,
+    static_threads: Option<u32>,
+    /// What `#pragma upc` last said.
+    strict_by_default: bool,
+    /// False inside `sizeof` and its kin, where only the type matters and C's own is right.
+    evaluated: bool,
+    function: Option<Function>,
+    /// Counts what has been seen that may have a side effect.
+    effects: usize,
+    /// Counts the uses of values that are known only once the job has started.
+    start_up_values: usize,
+    /// Counts the uses of a dynamic `THREADS`.
+    threads_uses: usize,
+    /// Every use of a variable so far, in order.
+    uses: Vec<SymbolId>,
+    loops: forall::Loops,
+    /// Definitions to write after the current external declaration.
+    postponed: Vec<Code>,
+    /// Their prototypes, to write before it.
+    forward: Vec<Code>,
+    defines_main: bool,
+    has_static_data: bool,
+}
+
+fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translation> {
+    let mut tokens = lexer::tokenize(source);
+    cursor::release_keywords(&mut tokens.list);
+    let mut translator = Translator {
+        tokens: &tokens.list,
+        at: 0,
+        nesting: 0,
+        out: Output::default(),
+        types: Types::new(),
+        scopes: Scopes::default(),
+        warnings: Vec::new(),
+        static_threads,
+        strict_by_default: false,
+        evaluated: true,
+        function: None,
+        effects: 0,
+        start_up_values: 0,
+        threads_uses: 0,
+        uses: Vec::new(),
+        loops: forall::Loops::default(),
+        postponed: Vec::new(),
+        forward: Vec::new(),
+        defines_main: false,
+        has_static_data: false,
+    };
+    translator.translation_unit()?;
+    // Block sizes that are defined by each other can double at each step.
+    let limit = (16 << 20) + 500 * source.len();
+    match translator.out.render(&tokens, limit) {
+        Some(c_source) => Ok(Translation { c_source, warnings: translator.warnings }),
+        None => translator.fail(format!("the translation is larger than the limit of {limit} bytes")),
+    }
+}
+
+/// Translates the output of the C preprocessor. `static_threads` is the value of `-T`.
+pub fn translate(source: &[u8], static_threads: Option<u32>) -> Result<Translation, Box<Diagnostic>> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let worker = builder.spawn_scoped(scope, || translate_here(source, static_threads));
+        worker.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

@@ -1,0 +1,235 @@
+//! Primary and postfix expressions, and the built-in functions that take types.
+
+use super::access::{Change, Place};
+use super::expression::{Expr, Form};
+use super::lexer::Class;
+use super::output::Span;
+use super::scope::{Meaning, Name};
+use super::types::{Difference, Kind, Size, Type};
+use super::{Parsed, Translator};
+
+fn number(span: Span, text: &str) -> Expr {
+    let text = text.to_ascii_lowercase();
+    let (radix, digits) = match text.as_bytes() {
+        [b'0', b'x', ..] => (16, &text[2..]),
+        [b'0', b'b', ..] => (2, &text[2..]),
+        [b'0', ..] => (8, &text[..]),
+        _ => (10, &text[..]),
+    };
+    if digits.contains(['.', if radix == 16 { 'p' } else { 'e' }]) {
+        return Expr { ty: Type::FLOATING, ..Expr::constant(span, None) };
+    }
+    Expr::constant(span, i32::from_str_radix(digits.trim_end_matches(['u', 'l']), radix).ok().map(i64::from))
+}
+
+impl Translator<'_> {
+    pub(super) fn primary(&mut self) -> Parsed<Expr> {
+        let (start, token) = (self.at, self.token(0));
+        let span = Span::token(start);
+        match (token.class, token.text) {
+            (Class::Number, text) => {
+                self.advance();
+                Ok(number(span, text))
+            }
+            (Class::Character, _) => {
+                self.advance();
+                Ok(Expr::constant(span, None))
+            }
+            (Class::String, _) => {
+                while self.token(0).class == Class::String {
+                    self.advance();
+                }
+                Ok(Expr::new(self.since(start), self.types.add(Kind::Pointer(Type::NARROW))))
+            }
+            (Class::Punctuator, "(") => {
+                self.advance();
+                let inner = if self.peek() == "{" {
+                    self.effects += 1;
+                    Expr::new(span, self.compound_statement()?)
+                } else {
+                    self.expression()?
+                };
+                self.expect(")")?;
+                Ok(Expr { span: self.since(start), ..inner })
+            }
+            (Class::Word, "MYTHREAD" | "THREADS") => Ok(self.thread_number()),
+            (Class::Word, "_Generic") => self.generic_selection(),
+            (Class::Word, "__builtin_offsetof") => self.offset_of(),
+            _ if self.at_name() && !self.starts_type(0) => Ok(self.identifier()),
+            _ => self.expected("an expression"),
+        }
+    }
+
+    fn thread_number(&mut self) -> Expr {
+        let (span, is_count) = (Span::token(self.at), self.peek() == "THREADS");
+        self.advance();
+        if let Some(threads) = self.static_threads.filter(|_| is_count) {
+            self.out.replace(span, self.out.text(threads));
+            return Expr::constant(span, Some(threads.into()));
+        }
+        self.start_up_values += 1;
+        self.threads_uses += usize::from(is_count);
+        let (field, form) = match is_count {
+            true => ("threads", Form::Threads { factor: Size::Known(1), multiplications: 0 }),
+            false => ("my_thread", Form::Other),
+        };
+        self.out.replace(span, self.out.text(format!("(+gasneti_upc_job.{field})")));
+        Expr { form, ..Expr::new(span, Type::INTEGER) }
+    }
+
+    fn identifier(&mut self) -> Expr {
+        let (span, name) = (Span::token(self.at), self.peek());
+        self.advance();
+        let Some(id) = self.scopes.find(Name::Ordinary(name)) else { return Expr::new(span, Type::UNKNOWN) };
+        let symbol = self.scopes[id];
+        if let Meaning::Enumerator(value) = symbol.meaning {
+            return Expr::constant(span, value);
+        }
+        self.uses.push(id);
+        let mut variable = Expr { form: Form::Variable(id), ..Expr::new(span, symbol.ty) };
+        if symbol.ty.is_shared() {
+            self.start_up_values += 1;
+            variable.place = Some(Place::at(self.out.code(span)));
+            self.out.wrap(span, "(*@0)");
+        }
+        variable
+    }
+
+    fn offset_of(&mut self) -> Parsed<Expr> {
+        let start = self.at;
+        self.advance();
+        self.expect("(")?;
+        self.type_name()?;
+        self.expect(",")?;
+        self.name()?;
+        while !self.accept(")") {
+            if self.accept("[") {
+                self.value_of(Self::expression)?;
+                self.expect("]")?;
+            } else {
+                self.expect(".")?;
+                self.name()?;
+            }
+        }
+        Ok(Expr::constant(self.since(start), None))
+    }
+
+    /// The C compiler makes the choice. This needs only the result's type, as far as sharing goes.
+    fn generic_selection(&mut self) -> Parsed<Expr> {
+        let start = self.at;
+        self.advance();
+        self.expect("(")?;
+        let control = self.unevaluated(|this| this.value_of(Self::assignment))?.ty;
+        let (mut chosen, mut fallback) = (None, Type::UNKNOWN);
+        while self.accept(",") {
+            let label = if self.accept("default") { None } else { Some(self.type_name()?) };
+            self.expect(":")?;
+            let result = self.value_of(Self::assignment)?.ty;
+            match label {
+                None => fallback = result,
+                Some(label) if self.may_be_compatible(label, control) => chosen = chosen.or(Some(result)),
+                Some(_) => {}
+            }
+        }
+        self.expect(")")?;
+        Ok(Expr::new(self.since(start), chosen.unwrap_or(fallback)))
+    }
+
+    fn may_be_compatible(&self, first: Type, second: Type) -> bool {
+        let target = |ty| self.types.pointee(ty).map(|target| target.kind);
+        let is_alike = first.kind == second.kind || target(first).is_some() && target(first) == target(second);
+        is_alike && self.types.difference(first, second) == Difference::None
+    }
+
+    pub(super) fn postfix(&mut self, mut operand: Expr) -> Parsed<Expr> {
+        let start = operand.span.start;
+        loop {
+            let operator = self.peek();
+            if !matches!(operator, "[" | "(" | "." | "->" | "++" | "--") {
+                return Ok(operand);
+            }
+            self.advance();
+            operand = match operator {
+                "[" => {
+                    let base = self.value(operand);
+                    let index = self.value_of(Self::expression)?;
+                    self.expect("]")?;
+                    self.subscript(self.since(start), base, index)?
+                }
+                "(" => self.call(operand)?,
+                "." => self.member(operand)?,
+                "->" => {
+                    let pointer = self.value(operand);
+                    let whole = self.dereference(pointer.span, &pointer);
+                    self.member(whole)?
+                }
+                _ => self.change(self.since(start), operand, Change::Step { operator, is_postfix: true })?,
+            };
+        }
+    }
+
+    fn member(&mut self, whole: Expr) -> Parsed<Expr> {
+        let name = self.name()?;
+        let span = self.since(whole.span.start);
+        let member = match self.types.kind(whole.ty) {
+            Kind::Record(record) => self.types.records[record].members.get(name).map(|(_, member)| *member),
+            _ => None,
+        };
+        match (member, whole.place) {
+            (None, None) => Ok(Expr::new(span, Type::UNKNOWN)),
+            (None, Some(_)) => self.fail_at(span.end - 1, format!("this shared object has no member '{name}'")),
+            (Some(member), Some(place)) if member.is_bit_field => {
+                let ty = Type { qualifiers: whole.ty.qualifiers, ..member.ty };
+                Ok(Expr { place: Some(Place { bit_field: Some(span.end - 1), ..place }), ..Expr::new(span, ty) })
+            }
+            (Some(member), _) => Ok(self.part_of(span, &whole, member.ty, &format!("(&@0->{name})"))),
+        }
+    }
+
+    fn call(&mut self, callee: Expr) -> Parsed<Expr> {
+        self.effects += 1;
+        let start = callee.span.start;
+        let is_undeclared = callee.ty.is_unknown() && callee.span.end == start + 1;
+        let name = if is_undeclared { self.tokens[start].text } else { "" };
+        let is_built_in = ["__builtin_", "__sync_", "__atomic_"].iter().any(|prefix| name.starts_with(prefix));
+        let callee = self.value(callee);
+        let function = self.types.pointee(callee.ty).map(|function| self.types.kind(function));
+        let mut arguments = Vec::new();
+        while self.peek() != ")" {
+            let argument = if is_built_in && self.starts_type(0) {
+                Expr::new(Span::token(self.at), self.type_name()?)
+            } else {
+                self.value_of(Self::assignment)?
+            };
+            if let Some(Kind::Function { signature, .. }) = function
+                && let Some(parameter) = self.types.signatures[signature].get(arguments.len())
+            {
+                self.convert_implicitly(&argument, *parameter)?;
+            }
+            let takes_address = name.starts_with("__sync_") || name.starts_with("__atomic_") || name.contains("_mem");
+            if is_built_in && takes_address && arguments.is_empty() && self.types.shared_pointee(argument.ty).is_some() {
+                return self.fail_at(argument.span.start, format!("{name} needs a pointer-to-local: cast this one"));
+            }
+            arguments.push(argument);
+            if !self.accept(",") {
+                break;
+            }
+        }
+        self.expect(")")?;
+        let span = self.since(start);
+        Ok(match (function, name, &arguments[..]) {
+            (Some(Kind::Function { result, .. }), ..) => Expr::new(span, result),
+            (_, "__builtin_va_arg", [_, ty]) => Expr::new(span, ty.ty),
+            (_, "__builtin_choose_expr", [choice, yes, no]) => {
+                Expr::new(span, if choice.value == Some(0) { no.ty } else { yes.ty })
+            }
+            (_, "__builtin_types_compatible_p", [first, second]) => {
+                if self.types.difference(first.ty.unqualified(), second.ty.unqualified()) != Difference::None {
+                    self.out.wrap(span, "(0 && @0)");
+                }
+                Expr::constant(span, None)
+            }
+            _ => Expr::new(span, Type::UNKNOWN),
+        })
+    }
+}

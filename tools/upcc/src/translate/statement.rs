@@ -1,0 +1,248 @@
+//! Statements.
+
+use super::lexer::Class;
+use super::output::Span;
+use super::scope::Name;
+use super::types::Type;
+use super::{Parsed, Translator};
+
+impl<'a> Translator<'a> {
+    /// Takes a `#pragma upc`, if one is next.
+    pub(super) fn pragma(&mut self) -> Parsed<bool> {
+        let token = self.token(0);
+        if token.class != Class::Pragma {
+            return Ok(false);
+        }
+        match token.text {
+            "strict" | "relaxed" => self.strict_by_default = token.text == "strict",
+            // Berkeley's hints about which headers hold plain C, which makes no difference here.
+            "c_code" | "upc_code" => {}
+            _ => self.warn(self.at, "ignoring a '#pragma upc' that is neither strict nor relaxed"),
+        }
+        self.advance();
+        Ok(true)
+    }
+
+    /// Returns the type of the last statement, which is that of a statement expression.
+    pub(super) fn compound_statement(&mut self) -> Parsed<Type> {
+        self.expect("{")?;
+        let strict_outside = self.strict_by_default;
+        let mut last = Type::VOID;
+        self.scoped(|this| {
+            while !this.accept("}") {
+                if !this.pragma()? {
+                    last = this.statement()?;
+                }
+            }
+            Ok(())
+        })?;
+        self.strict_by_default = strict_outside;
+        Ok(last)
+    }
+
+    pub(super) fn starts_declaration(&self) -> bool {
+        let ahead = usize::from(self.peek() == "__extension__");
+        self.starts_type(ahead) || self.peek() == "_Static_assert" || self.at_attribute()
+    }
+
+    fn labels(&mut self) -> Parsed<()> {
+        loop {
+            if self.accept("case") {
+                self.value_of(Self::conditional)?;
+                if self.accept("...") {
+                    self.value_of(Self::conditional)?;
+                }
+            } else if self.peek() == "default" || self.peek_at(1) == ":" && self.at_name() {
+                self.advance();
+            } else if self.pragma()? {
+                continue;
+            } else {
+                return Ok(());
+            }
+            self.expect(":")?;
+        }
+    }
+
+    /// The next keyword, with the names that UPC had before 1.0 unless the program uses them itself.
+    fn statement_keyword(&self) -> &'a str {
+        let modern = match self.peek() {
+            "barrier" => "upc_barrier",
+            "barrier_notify" => "upc_notify",
+            "barrier_wait" => "upc_wait",
+            "fence" => "upc_fence",
+            "forall" => "upc_forall",
+            word => return word,
+        };
+        if self.scopes.find(Name::Ordinary(self.peek())).is_some() { self.peek() } else { modern }
+    }
+
+    pub(super) fn statement(&mut self) -> Parsed<Type> {
+        self.nested(|this| {
+            let start = this.at;
+            this.labels()?;
+            if this.at > start && this.peek() == "}" {
+                return Ok(Type::VOID);
+            }
+            this.unlabelled_statement()
+        })
+    }
+
+    fn unlabelled_statement(&mut self) -> Parsed<Type> {
+        match self.statement_keyword() {
+            "{" => drop(self.compound_statement()?),
+            ";" => self.advance(),
+            "if" => self.if_statement()?,
+            "while" | "switch" => {
+                self.advance();
+                self.condition()?;
+                self.statement()?;
+            }
+            "do" => {
+                self.advance();
+                self.statement()?;
+                self.expect("while")?;
+                self.condition()?;
+                self.expect(";")?;
+            }
+            "for" => self.scoped(Self::for_statement)?,
+            "upc_forall" => self.scoped(Self::forall_statement)?,
+            keyword @ ("upc_barrier" | "upc_notify" | "upc_wait" | "upc_fence") => self.synchronization(keyword)?,
+            "return" => self.return_statement()?,
+            "break" | "continue" | "goto" | "__label__" => self.jump_statement()?,
+            _ if self.at_asm() => self.asm_statement()?,
+            _ if self.starts_declaration() => self.declaration()?,
+            _ if self.at_name() && self.token(1).class == Class::Word && !self.is_known_word() => {
+                return self.fail(format!("unknown type name '{}'", self.peek()));
+            }
+            _ => {
+                let ty = self.value_of(Self::expression)?.ty;
+                self.expect(";")?;
+                return Ok(ty);
+            }
+        }
+        Ok(Type::VOID)
+    }
+
+    fn is_known_word(&self) -> bool {
+        self.peek().starts_with('_') || self.scopes.find(Name::Ordinary(self.peek())).is_some()
+    }
+
+    fn condition(&mut self) -> Parsed<()> {
+        self.expect("(")?;
+        self.value_of(Self::expression)?;
+        self.expect(")")
+    }
+
+    /// A chain of `else if` is a loop here, so that its length does not count as nesting.
+    fn if_statement(&mut self) -> Parsed<()> {
+        while self.accept("if") {
+            self.condition()?;
+            self.statement()?;
+            if !self.accept("else") {
+                return Ok(());
+            }
+        }
+        self.statement().map(drop)
+    }
+
+    /// An expression that may be left out, and the token that ends it.
+    pub(super) fn clause(&mut self, end: &str) -> Parsed<Option<super::expression::Expr>> {
+        let value = if self.peek() == end { None } else { Some(self.value_of(Self::expression)?) };
+        self.expect(end)?;
+        Ok(value)
+    }
+
+    /// The keyword, the bracket and the first clause of a loop. Returns that clause, with its semicolon.
+    pub(super) fn loop_opening(&mut self) -> Parsed<Span> {
+        self.advance();
+        self.expect("(")?;
+        let start = self.at;
+        if self.starts_declaration() {
+            self.declaration()?;
+        } else {
+            self.clause(";")?;
+        }
+        Ok(self.since(start))
+    }
+
+    fn for_statement(&mut self) -> Parsed<()> {
+        self.loop_opening()?;
+        self.clause(";")?;
+        self.clause(")")?;
+        self.statement().map(drop)
+    }
+
+    fn jump_statement(&mut self) -> Parsed<()> {
+        let keyword = self.peek();
+        self.advance();
+        if keyword == "goto" && self.accept("*") {
+            self.value_of(Self::expression)?;
+        } else if matches!(keyword, "goto" | "__label__") {
+            self.name()?;
+            while self.accept(",") {
+                self.name()?;
+            }
+        }
+        self.expect(";")
+    }
+
+    fn return_statement(&mut self) -> Parsed<()> {
+        let keyword = Span::token(self.at);
+        self.advance();
+        match (self.clause(";")?, self.function) {
+            (Some(value), Some(function)) => self.convert_implicitly(&value, function.result)?,
+            (None, Some(function)) if function.is_void_main => self.out.wrap(keyword, "@0 0"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn synchronization(&mut self, keyword: &str) -> Parsed<()> {
+        let start = self.at;
+        self.advance();
+        // Berkeley's compiler takes `upc_barrier();` and programs have come to rely on it.
+        if self.peek() == "(" && self.peek_at(1) == ")" {
+            self.at += 2;
+        }
+        let value = if keyword == "upc_fence" { self.expect(";").map(|()| None)? } else { self.clause(";")? };
+        let call = match value {
+            None if keyword == "upc_fence" => self.out.text("gasneti_upc_fence();"),
+            None => self.out.text(format!("gasneti_{keyword}(0, 0);")),
+            Some(value) if !matches!(self.types.kind(value.ty), super::types::Kind::Basic) || value.ty.is_void() => {
+                return self.fail_at(value.span.start, format!("the value of {keyword} must be an integer"));
+            }
+            Some(value) => self.out.fill(&format!("gasneti_{keyword}((@0), 1);"), &[self.out.code(value.span)]),
+        };
+        self.out.replace(self.since(start), call);
+        Ok(())
+    }
+
+    pub(super) fn at_asm(&self) -> bool {
+        matches!(self.peek(), "__asm__" | "__asm") || self.is_gnu_keyword(self.peek(), "asm")
+    }
+
+    pub(super) fn asm_statement(&mut self) -> Parsed<()> {
+        while self.token(0).class == Class::Word {
+            self.advance();
+        }
+        self.expect("(")?;
+        let mut section = 0;
+        while !self.accept(")") {
+            if self.token(0).class == Class::End {
+                return self.expect(")");
+            }
+            section += usize::from(self.peek() == ":");
+            if !self.accept("(") {
+                self.advance();
+                continue;
+            }
+            let operand = self.expression()?;
+            if section == 1 && operand.place.is_some() {
+                return self.fail_at(operand.span.start, "the output of an asm statement cannot be shared");
+            }
+            self.value(operand);
+            self.expect(")")?;
+        }
+        self.expect(";")
+    }
+}
