@@ -5,4 +5,372 @@
 
 #include "abi.h"
 
+/**
+ * A copy is complete on return.
+ */
+#define GASNETI_UPC_BLOCKING 0
+
+/**
+ * A copy returns a handle.
+ */
+#define GASNETI_UPC_EXPLICIT 1
+
+/**
+ * A copy is completed by `upc_synci`.
+ */
+#define GASNETI_UPC_IMPLICIT 2
+
+#define GASNETI_UPC_REDUCE 0
+
+#define GASNETI_UPC_REDUCE_ALL 1
+
+#define GASNETI_UPC_PREFIX_REDUCE 2
+
+/**
+ * How to combine elements. The arithmetic is in upc_collective.h, because only C has `long double`.
+ */
+typedef struct gasneti_upc_reducer_t {
+  size_t element_size;
+  uint32_t op;
+  /**
+   * Zero if the type has no such operation, or the operation's function is missing.
+   */
+  int is_valid;
+  int is_commutative;
+  void (*func)(void);
+  /**
+   * Combines `count` elements into `total`, and stores each step in `steps` unless that is null.
+   */
+  void (*fold)(const void *reducer, void *total, const void *elements, size_t count, void *steps);
+} gasneti_upc_reducer_t;
+
+/**
+ * What translated code reads in line.
+ */
+typedef struct gasneti_upc_state_t {
+  int my_thread;
+  int threads;
+  /**
+   * Non-zero if a thread that spins on shared memory has to poll.
+   */
+  size_t needs_progress;
+  /**
+   * 2^63 / threads + 1, for dividing by multiplying.
+   */
+  uint64_t reciprocal;
+  /**
+   * Where each thread's shared memory is mapped, or 0.
+   */
+  size_t bases[1024];
+} gasneti_upc_state_t;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Written once, during start-up.
+ */
+extern struct gasneti_upc_state_t gasneti_upc_state;
+
+/**
+ * A local stand-in for an object of a thread that is not mapped, with its value if that is needed.
+ */
+GASNETI_API void *gasneti_upc_open_remote(uint64_t pointer, size_t size, int needs_value);
+
+/**
+ * Writes the stand-in back: all of it, or the bytes that have changed.
+ */
+GASNETI_API void gasneti_upc_close_remote(uint64_t pointer, size_t size, int only_changes);
+
+/**
+ * Handles the messages that have arrived.
+ */
+GASNETI_API void gasneti_upc_poll(void);
+
+GASNETI_API size_t gasneti_upc_memput(upcr_shared_ptr_t dst, const void *src, size_t n, int completion);
+
+GASNETI_API size_t gasneti_upc_memget(void *dst, gasneti_upc_source_t src, size_t n, int completion);
+
+GASNETI_API size_t gasneti_upc_memcpy(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t n, int completion);
+
+GASNETI_API size_t gasneti_upc_memset(upcr_shared_ptr_t dst, int c, size_t n, int completion);
+
+/**
+ * Says whether a copy is complete, after waiting for that if `waits`. If so, the handle is used up.
+ */
+GASNETI_API int gasneti_upc_sync(size_t handle, int waits);
+
+/**
+ * The same for all of this thread's copies without handles.
+ */
+GASNETI_API int gasneti_upc_synci(int waits);
+
+/**
+ * Copies without handles from here to `bupc_end_accessregion` share the handle that it returns.
+ */
+GASNETI_API void bupc_begin_accessregion(void);
+
+GASNETI_API size_t bupc_end_accessregion(void);
+
+GASNETI_API gasneti_upc_domain_ptr_t gasneti_upc_domain_alloc(int upc_type, unsigned int ops);
+
+/**
+ * The operand type of a domain, which must allow `op`.
+ */
+GASNETI_API int gasneti_upc_domain_type(gasneti_upc_domain_ptr_t domain, unsigned int op);
+
+/**
+ * Applies `op` to `target`. The local pointers lead to values of `upc_type`, or are null if not needed.
+ */
+GASNETI_API void gasneti_upc_atomic(int upc_type, int is_strict, void *fetch, unsigned int op, gasneti_upc_source_t target, const void *operand1, const void *operand2);
+
+/**
+ * Nanoseconds on a clock that never goes back.
+ */
+GASNETI_API uint64_t bupc_ticks_now(void);
+
+/**
+ * The smallest step of that clock, in microseconds.
+ */
+GASNETI_API double bupc_tick_granularityus(void);
+
+/**
+ * What it costs to read that clock, in microseconds.
+ */
+GASNETI_API double bupc_tick_overheadus(void);
+
+GASNETI_API void gasneti_upc_notify(int value, int has_value);
+
+GASNETI_API void gasneti_upc_wait(int value, int has_value);
+
+GASNETI_API void gasneti_upc_barrier(int value, int has_value);
+
+/**
+ * `upc_notify value`.
+ */
+GASNETI_API void bupc_extern_notify(int value);
+
+/**
+ * `upc_wait value`.
+ */
+GASNETI_API void bupc_extern_wait(int value);
+
+/**
+ * `upc_barrier value`.
+ */
+GASNETI_API void bupc_extern_barrier(int value);
+
+GASNETI_API void gasneti_upc_broadcast(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nbytes, int flags);
+
+GASNETI_API void gasneti_upc_scatter(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nbytes, int flags);
+
+GASNETI_API void gasneti_upc_gather(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nbytes, int flags);
+
+GASNETI_API void gasneti_upc_gather_all(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nbytes, int flags);
+
+GASNETI_API void gasneti_upc_exchange(upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nbytes, int flags);
+
+GASNETI_API void gasneti_upc_permute(upcr_shared_ptr_t dst, gasneti_upc_source_t src, gasneti_upc_source_t perm, size_t nbytes, int flags);
+
+/**
+ * Gives every thread the `nbytes` at each thread's `mine`, in order. Both are private memory.
+ */
+GASNETI_API void gasneti_upc_gather_values(void *all, const void *mine, size_t nbytes);
+
+GASNETI_API void gasneti_upc_reduce(int kind, upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nelems, size_t blk_size, const struct gasneti_upc_reducer_t *reducer, int flags);
+
+GASNETI_API upcr_shared_ptr_t gasneti_upc_alloc(size_t nbytes);
+
+GASNETI_API upcr_shared_ptr_t gasneti_upc_global_alloc(size_t nblocks, size_t nbytes);
+
+GASNETI_API upcr_shared_ptr_t gasneti_upc_all_alloc(size_t nblocks, size_t nbytes);
+
+/**
+ * Frees an allocation, a lock or an atomicity domain.
+ */
+GASNETI_API void gasneti_upc_free(upcr_shared_ptr_t ptr);
+
+GASNETI_API void gasneti_upc_all_free(upcr_shared_ptr_t ptr);
+
+/**
+ * `upc_alloc`, returning a local address.
+ */
+GASNETI_API void *bupc_extern_alloc(size_t nbytes);
+
+/**
+ * `upc_all_alloc`, returning the address of this thread's part.
+ */
+GASNETI_API void *bupc_extern_all_alloc(size_t nblocks, size_t nbytes);
+
+/**
+ * Frees what either of those returned. For a collective allocation, one thread calls it.
+ */
+GASNETI_API void bupc_extern_free(void *ptr);
+
+/**
+ * The pointer-to-shared for a local address in shared memory, or null for any other.
+ */
+GASNETI_API upcr_shared_ptr_t bupc_inverse_cast(const void *ptr);
+
+/**
+ * A pointer with the offset of the local address `ptr`, and the given thread and phase.
+ */
+GASNETI_API upcr_shared_ptr_t bupc_local_to_shared(const void *ptr, int thread, int phase);
+
+/**
+ * The local address of what `ptr` points to, or null if its thread's memory is not mapped here.
+ */
+GASNETI_API void *bupc_cast(gasneti_upc_source_t ptr);
+
+/**
+ * Whether `bupc_cast` works for the memory of `thread`.
+ */
+GASNETI_API int bupc_thread_castable(uint32_t thread);
+
+GASNETI_API gasneti_upc_lock_ptr_t gasneti_upc_global_lock_alloc(void);
+
+GASNETI_API gasneti_upc_lock_ptr_t gasneti_upc_all_lock_alloc(void);
+
+GASNETI_API void gasneti_upc_lock(gasneti_upc_lock_ptr_t ptr);
+
+GASNETI_API int gasneti_upc_lock_attempt(gasneti_upc_lock_ptr_t ptr);
+
+GASNETI_API void gasneti_upc_unlock(gasneti_upc_lock_ptr_t ptr);
+
+/**
+ * A semaphore at 0 that belongs to the caller. Flags of 0 mean INTEGER, MPRODUCER and MCONSUMER.
+ */
+GASNETI_API upcr_pshared_ptr_t bupc_sem_alloc(int flags);
+
+GASNETI_API upcr_pshared_ptr_t _bupc_sem_alloc(int flags);
+
+/**
+ * Only the owner may free it, and no post may still be on its way.
+ */
+GASNETI_API void bupc_sem_free(upcr_pshared_ptr_t s);
+
+GASNETI_API void _bupc_sem_free(upcr_pshared_ptr_t s);
+
+/**
+ * Adds 1, from any thread. Posts to a boolean semaphore merge. Every post, wait and try is a fence.
+ */
+GASNETI_API void bupc_sem_post(upcr_pshared_ptr_t s);
+
+GASNETI_API void _bupc_sem_post(upcr_pshared_ptr_t s);
+
+/**
+ * Adds `n` to an integer semaphore.
+ */
+GASNETI_API void bupc_sem_postN(upcr_pshared_ptr_t s, size_t n);
+
+GASNETI_API void _bupc_sem_postN(upcr_pshared_ptr_t s, size_t n);
+
+/**
+ * Waits until it can take 1. Only the owner may wait or try.
+ */
+GASNETI_API void bupc_sem_wait(upcr_pshared_ptr_t s);
+
+GASNETI_API void _bupc_sem_wait(upcr_pshared_ptr_t s);
+
+/**
+ * Waits until it can take `n` at once.
+ */
+GASNETI_API void bupc_sem_waitN(upcr_pshared_ptr_t s, size_t n);
+
+GASNETI_API void _bupc_sem_waitN(upcr_pshared_ptr_t s, size_t n);
+
+/**
+ * Takes 1 and returns 1, or returns 0.
+ */
+GASNETI_API int bupc_sem_try(upcr_pshared_ptr_t s);
+
+GASNETI_API int _bupc_sem_try(upcr_pshared_ptr_t s);
+
+/**
+ * Takes `n` and returns 1, or takes nothing and returns 0.
+ */
+GASNETI_API int bupc_sem_tryN(upcr_pshared_ptr_t s, size_t n);
+
+GASNETI_API int _bupc_sem_tryN(upcr_pshared_ptr_t s, size_t n);
+
+/**
+ * Copies to the thread of `s`, and adds `n` once all has arrived. It returns when `src` may be reused.
+ */
+GASNETI_API void bupc_memput_signal(upcr_shared_ptr_t dst, const void *src, size_t nbytes, upcr_pshared_ptr_t s, size_t n);
+
+GASNETI_API void _bupc_memput_signal(upcr_shared_ptr_t dst, const void *src, size_t nbytes, upcr_pshared_ptr_t s, size_t n);
+
+/**
+ * The same without waiting. Leave `src` alone until the target has told you that the count has risen.
+ */
+GASNETI_API void bupc_memput_signal_async(upcr_shared_ptr_t dst, const void *src, size_t nbytes, upcr_pshared_ptr_t s, size_t n);
+
+GASNETI_API void _bupc_memput_signal_async(upcr_shared_ptr_t dst, const void *src, size_t nbytes, upcr_pshared_ptr_t s, size_t n);
+
+/**
+ * Tells the runtime of a file: its module's static objects, and the value of -T or 0. After start-up
+ * this is collective, so all threads must load a UPC library together.
+ */
+GASNETI_API void gasneti_upc_announce(const void *first, const void *end, uint32_t static_threads);
+
+/**
+ * Gives the static object that `object` describes its initial value.
+ */
+GASNETI_API void gasneti_upc_fill(const void *object, const void *image, size_t size);
+
+/**
+ * Sets the size of the shared heap, unless the environment does.
+ */
+GASNETI_API void gasneti_upc_default_heap(size_t bytes);
+
+/**
+ * Joins the job and sets up shared memory. Later calls do nothing.
+ */
+GASNETI_API void gasneti_upc_start(void);
+
+/**
+ * Flushes output and ends every thread, with `status` as the job's.
+ */
+GASNETI_API void gasneti_upc_global_exit(int status) __attribute__((__noreturn__));
+
+/**
+ * Starts UPC under a `main` that is not written in it. Call it first. Later calls do nothing.
+ */
+GASNETI_API void bupc_init(int *_argc, char ***_argv);
+
+/**
+ * Starts UPC, runs `thread_main` on each thread, and exits with its result.
+ */
+GASNETI_API void bupc_init_reentrant(int *argc, char ***argv, int (*thread_main)(int, char**)) __attribute__((__noreturn__));
+
+/**
+ * Ends this thread as `exit` does: it flushes output and waits for the others.
+ */
+GASNETI_API void bupc_exit(int status) __attribute__((__noreturn__));
+
+/**
+ * MYTHREAD.
+ */
+GASNETI_API int bupc_extern_mythread(void);
+
+/**
+ * THREADS.
+ */
+GASNETI_API int bupc_extern_threads(void);
+
+/**
+ * `getenv`. The launcher has given every thread the job's variables.
+ */
+GASNETI_API char *bupc_extern_getenv(const char *name);
+
+/**
+ * One of the BUPC_THREADS_* values: how far apart two threads are.
+ */
+GASNETI_API uint32_t bupc_thread_distance(int first, int second);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* GASNETI_GENERATED_UPC_H */

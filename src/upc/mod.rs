@@ -1,4 +1,32 @@
-//! The UPC runtime.
+//! The UPC runtime. A UPC thread is a rank, and its shared memory is its primordial segment.
+//!
+//! Every segment has the same layout: a gap that null points into, a control block, static data, the
+//! symmetric heap growing up, and the thread's own heap growing down.
+
+mod arena;
+pub mod atomic;
+pub mod barrier;
+pub mod collective;
+pub mod heap;
+pub mod job;
+pub mod lock;
+pub mod memory;
+mod pointer;
+pub mod reduce;
+pub mod semaphore;
+mod service;
+pub mod signal;
+pub mod statics;
+
+pub use pointer::{MAX_THREADS, Shared};
 
 /// Registers this layer's system handlers. Start-up calls it before any message can arrive.
-pub fn install() {}
+pub fn install() {
+    crate::am::register(&[
+        &service::CALL,
+        &service::ANSWER,
+        &signal::WHOLE,
+        &signal::FRAGMENT,
+        &barrier::QUIT,
+    ]);
+}

@@ -75,7 +75,8 @@ impl Driver {
             eprintln!("{}", words::shown(command));
         }
         let outcome = command.spawn().and_then(std::process::Child::wait_with_output);
-        let outcome = outcome.map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+        let outcome =
+            outcome.map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
         match outcome.status.code() {
             Some(0) => Ok(outcome.stdout),
             Some(_) => Err(Failure::Reported),
@@ -109,7 +110,9 @@ impl Driver {
 
     /// `-MD` names its file and its target after an output that the preprocessor here never sees.
     fn dependency_flags(&self, object: &Path) -> Vec<OsString> {
-        let has = |start: &str| self.options.preprocessor_flags.iter().any(|flag| flag.to_string_lossy().starts_with(start));
+        let has = |start: &str| {
+            self.options.preprocessor_flags.iter().any(|flag| flag.to_string_lossy().starts_with(start))
+        };
         let mut flags = Vec::new();
         if has("-MD") || has("-MMD") {
             if !has("-MF") {
@@ -124,7 +127,8 @@ impl Driver {
 
     fn translated(&self, source: &Path, target: &Path) -> Result<Vec<u8>, Failure> {
         let mut preprocessor = self.preprocessor(source)?;
-        let preprocessed = self.run(preprocessor.args(self.dependency_flags(target)).stdout(Stdio::piped()))?;
+        let preprocessed =
+            self.run(preprocessor.args(self.dependency_flags(target)).stdout(Stdio::piped()))?;
         if self.options.keeps_files {
             write(&named_after(source, "i"), &preprocessed)?;
         }
@@ -166,7 +170,10 @@ impl Driver {
         if goal != Goal::Translate {
             let mut compiler = command_from(&c_compiler())?;
             // UPC programs define a variable in several files, as C long allowed.
-            compiler.arg("-fcommon").args(&self.options.compiler_flags).arg("-Wno-unused-command-line-argument");
+            compiler
+                .arg("-fcommon")
+                .args(&self.options.compiler_flags)
+                .arg("-Wno-unused-command-line-argument");
             compiler.arg(if goal == Goal::Assembly { "-S" } else { "-c" });
             self.run(compiler.args(["-x", "cpp-output"]).arg(c_file).arg("-o").arg(&output))?;
         }
@@ -192,13 +199,19 @@ impl Driver {
             linker.arg(self.heap_object(bytes)?);
         }
         linker.arg("-o").arg(self.options.output.as_deref().unwrap_or(Path::new("a.out")));
-        linker.arg("-L").arg(&self.library_folder).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&self.library_folder);
+        linker
+            .arg("-L")
+            .arg(&self.library_folder)
+            .args(["-Xlinker", "-rpath", "-Xlinker"])
+            .arg(&self.library_folder);
         self.run(linker.args(["-lgasnet", "-lm"])).map(drop)
     }
 
     fn build(&self) -> Result<(), Failure> {
         let Options { goal, inputs, output, .. } = &self.options;
-        let sources = || inputs.iter().filter_map(|input| if let Input::Source(path) = input { Some(path) } else { None });
+        let sources = || {
+            inputs.iter().filter_map(|input| if let Input::Source(path) = input { Some(path) } else { None })
+        };
         if inputs.is_empty() || *goal != Goal::Program && sources().count() == 0 {
             return Err("no .upc or .c file was given (upcc --help lists the options)".to_owned().into());
         }
@@ -229,10 +242,14 @@ fn run() -> Result<(), Failure> {
     };
     match options.goal {
         Goal::Help => print!("{HELP}"),
-        Goal::Version => println!("upcc (gasnet-rs) {}: UPC 1.3, for Berkeley UPC 2.22 programs", env!("CARGO_PKG_VERSION")),
+        Goal::Version => println!(
+            "upcc (gasnet-rs) {}: UPC 1.3, for Berkeley UPC 2.22 programs",
+            env!("CARGO_PKG_VERSION")
+        ),
         Goal::IncludeFolder => println!("{}", installed("../include")?.display()),
         _ => {
-            let scratch = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+            let scratch =
+                tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
             let (include_folder, library_folder) = (installed("../include")?, installed(LIBRARY_FROM_BIN)?);
             Driver { options, include_folder, library_folder, scratch }.build()?;
         }

@@ -29,7 +29,9 @@ Hosts come from UPC_NODEFILE, UPC_NODES, or wherever gasnetrun finds them.
 fn compiled_threads(program: &OsStr) -> Option<u32> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut places = std::iter::once(PathBuf::new()).chain(std::env::split_paths(&path));
-    let image = std::fs::read(places.find_map(|folder| Some(folder.join(program)).filter(|file| file.is_file()))?).ok()?;
+    let image =
+        std::fs::read(places.find_map(|folder| Some(folder.join(program)).filter(|file| file.is_file()))?)
+            .ok()?;
     let after = &image[memchr::memmem::find(&image, THREADS_MARKER.as_bytes())? + THREADS_MARKER.len()..];
     std::str::from_utf8(after.split(|byte| *byte == b' ').next()?).ok()?.parse().ok()
 }
@@ -42,7 +44,8 @@ fn apply_environment(launcher: &mut Command) {
         }
     }
     let extra = std::env::var("UPC_ENVPREFIX").unwrap_or_default();
-    let prefixes: Vec<_> = extra.split([',', ' ']).filter(|prefix| !prefix.is_empty()).chain(["UPC_"]).collect();
+    let prefixes: Vec<_> =
+        extra.split([',', ' ']).filter(|prefix| !prefix.is_empty()).chain(["UPC_"]).collect();
     let inherited = std::env::vars_os().map(|(name, _)| name);
     let names = inherited.chain(launcher.get_envs().map(|(name, _)| name.to_owned()));
     let names = names.filter_map(|name| name.into_string().ok());
@@ -103,8 +106,17 @@ fn launcher(words: Vec<OsString>) -> Result<Option<Command>, String> {
     };
     apply_environment(&mut launcher);
     // Berkeley's upcrun finds a program in the current folder without "./".
-    let program = if std::path::Path::new(&program).is_file() { PathBuf::from(".").join(program) } else { program.into() };
-    launcher.arg("-n").arg(threads.to_string()).arg("--").arg(program.components().collect::<PathBuf>()).args(words);
+    let program = if std::path::Path::new(&program).is_file() {
+        PathBuf::from(".").join(program)
+    } else {
+        program.into()
+    };
+    launcher
+        .arg("-n")
+        .arg(threads.to_string())
+        .arg("--")
+        .arg(program.components().collect::<PathBuf>())
+        .args(words);
     Ok(Some(launcher))
 }
 

@@ -72,8 +72,11 @@ fn is_source(path: &Path) -> bool {
 /// Berkeley hands what follows `-Wl,` to the compiler that links, so its users write `-Wl,-Wl,-z,now`.
 /// Users of gcc write `-Wl,-z,now`. A list in the second style keeps its prefix.
 fn linker_words(word: &str, rest: &str) -> Vec<OsString> {
-    let for_driver = ["-Wl,", "-l", "-L", "-f", "-pthread", "-static", "-shared", "-pg", "-rdynamic", "-m32", "-m64"];
-    match for_driver.iter().any(|start| rest.starts_with(start)) && (rest.starts_with("-Wl,") || !rest.contains(',')) {
+    let for_driver =
+        ["-Wl,", "-l", "-L", "-f", "-pthread", "-static", "-shared", "-pg", "-rdynamic", "-m32", "-m64"];
+    match for_driver.iter().any(|start| rest.starts_with(start))
+        && (rest.starts_with("-Wl,") || !rest.contains(','))
+    {
         true => stage_words(rest),
         false => vec![word.into()],
     }
@@ -90,7 +93,11 @@ impl Options {
         while let Some(raw) = words.next() {
             let word = raw.to_string_lossy().into_owned();
             if !word.starts_with('-') {
-                options.inputs.push(if is_source(raw.as_ref()) { Input::Source(raw.into()) } else { Input::Word(raw) });
+                options.inputs.push(if is_source(raw.as_ref()) {
+                    Input::Source(raw.into())
+                } else {
+                    Input::Word(raw)
+                });
             } else if !options.take_own(&word, &mut words)? {
                 options.take_compilers(&word, raw, &mut words)?;
             }
@@ -119,12 +126,16 @@ impl Options {
             "-c" => self.stop_at(Goal::Object),
             "-v" | "-vv" | "-verbose" => self.is_verbose = true,
             "-save-temps" | "-save-all-temps" => self.keeps_files = true,
-            "-T" | "-fupc-threads" => self.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?),
+            "-T" | "-fupc-threads" => {
+                self.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?)
+            }
             "-shared-heap" => self.heap_bytes = Some(heap_bytes(&value(name, attached, rest)?)?),
             "-network" => self.network = Some(value(name, attached, rest)?),
             "-link-with" => self.linker = Some(value(name, attached, rest)?),
             "-shared-heap-max" | "-translator" => drop(value(name, attached, rest)?),
-            "-pthreads" => drop(rest.next_if(|next| attached.is_none() && next.to_string_lossy().parse::<u32>().is_ok())),
+            "-pthreads" => {
+                drop(rest.next_if(|next| attached.is_none() && next.to_string_lossy().parse::<u32>().is_ok()))
+            }
             // Start-up is tied to whichever file holds main, so -extern-main has nothing to change.
             "-extern-main" | "-nopthreads" | "-opt" | "-noopt" | "-uses-mpi" | "-uses-threads" | "-norc" => {}
             "-require-size" | "-norequire-size" | "-size-warn" | "-nosize-warn" | "-lines" | "-nolines" => {}
@@ -139,9 +150,18 @@ impl Options {
     }
 
     /// Sorts an option of the C compiler's by the stage that needs it.
-    fn take_compilers(&mut self, word: &str, raw: OsString, rest: &mut impl Iterator<Item = OsString>) -> Result<(), String> {
-        let takes_value = matches!(word, "-o" | "-D" | "-U" | "-I" | "-L" | "-l" | "-MF" | "-MT" | "-MQ" | "-u")
-            || matches!(word, "-include" | "-imacros" | "-isystem" | "-iquote" | "-idirafter" | "-Xlinker" | "--param");
+    fn take_compilers(
+        &mut self,
+        word: &str,
+        raw: OsString,
+        rest: &mut impl Iterator<Item = OsString>,
+    ) -> Result<(), String> {
+        let takes_value =
+            matches!(word, "-o" | "-D" | "-U" | "-I" | "-L" | "-l" | "-MF" | "-MT" | "-MQ" | "-u")
+                || matches!(
+                    word,
+                    "-include" | "-imacros" | "-isystem" | "-iquote" | "-idirafter" | "-Xlinker" | "--param"
+                );
         let mut words = vec![raw];
         if takes_value {
             words.push(rest.next().ok_or(format!("{word} needs a value"))?);
@@ -162,7 +182,9 @@ impl Options {
             // These are for stages of Berkeley's translator.
         } else if starts(&["-D", "-U", "-I", "-M", "-i"]) {
             self.preprocessor_flags.extend(words);
-        } else if starts(&["-l", "-L", "-Xlinker", "-static", "-shared", "-rdynamic"]) || matches!(word, "-s" | "-u") {
+        } else if starts(&["-l", "-L", "-Xlinker", "-static", "-shared", "-rdynamic"])
+            || matches!(word, "-s" | "-u")
+        {
             self.inputs.extend(words.into_iter().map(Input::Word));
         } else if word == "-O" {
             // To Berkeley's users this means "optimise", not "optimise a little".
@@ -194,10 +216,14 @@ mod tests {
 
     #[test]
     fn flags_reach_their_stages_in_order() {
-        let options = parse("-network smp -pthreads 2 a.c -D X -Wc,-O3 -lm -Wl,-Wl,-z,now -Wl,-z,now b.o").unwrap();
+        let options =
+            parse("-network smp -pthreads 2 a.c -D X -Wc,-O3 -lm -Wl,-Wl,-z,now -Wl,-z,now b.o").unwrap();
         assert_eq!(options.preprocessor_flags, ["-D", "X"]);
         assert_eq!(options.compiler_flags, ["-O3"]);
         assert_eq!(options.inputs[0], Input::Source("a.c".into()));
-        assert_eq!(options.inputs[1..], ["-lm", "-Wl,-z,now", "-Wl,-z,now", "b.o"].map(|word| Input::Word(word.into())));
+        assert_eq!(
+            options.inputs[1..],
+            ["-lm", "-Wl,-z,now", "-Wl,-z,now", "b.o"].map(|word| Input::Word(word.into()))
+        );
     }
 }

@@ -21,7 +21,11 @@ pub fn split_option(word: &str) -> (&str, Option<&str>) {
 }
 
 /// An option's value: the one attached to it, or else the next word.
-pub fn value(name: &str, attached: Option<&str>, rest: &mut impl Iterator<Item = OsString>) -> Result<String, String> {
+pub fn value(
+    name: &str,
+    attached: Option<&str>,
+    rest: &mut impl Iterator<Item = OsString>,
+) -> Result<String, String> {
     let next = || rest.next().map(|word| word.to_string_lossy().into_owned());
     attached.map(str::to_owned).or_else(next).ok_or(format!("{name} needs a value"))
 }
@@ -42,14 +46,16 @@ pub fn heap_bytes(text: &str) -> Result<u64, String> {
         "t" => Some(40),
         _ => unit.is_empty().then_some(20),
     };
-    let bytes = number.trim().parse::<f64>().ok().zip(shift).map(|(number, shift)| number * (1_u64 << shift) as f64);
+    let bytes =
+        number.trim().parse::<f64>().ok().zip(shift).map(|(number, shift)| number * (1_u64 << shift) as f64);
     let bytes = bytes.filter(|bytes| *bytes >= 1.0).map(|bytes| bytes as u64);
     bytes.ok_or(format!("-shared-heap needs a size such as 256MB or 2GB, not '{text}'"))
 }
 
 /// The folder that this program is installed in.
 pub fn own_folder() -> Result<PathBuf, String> {
-    let mut path = std::env::current_exe().map_err(|error| format!("cannot find my own executable: {error}"))?;
+    let mut path =
+        std::env::current_exe().map_err(|error| format!("cannot find my own executable: {error}"))?;
     path.pop();
     Ok(path)
 }
@@ -66,7 +72,8 @@ mod tests {
 
     #[test]
     fn heap_sizes_are_read_as_people_write_them() {
-        for (text, bytes) in [("64", 64 << 20), ("512kb", 512 << 10), (" 1.5 GB", 3 << 29), ("2GiB", 2 << 30)] {
+        for (text, bytes) in [("64", 64 << 20), ("512kb", 512 << 10), (" 1.5 GB", 3 << 29), ("2GiB", 2 << 30)]
+        {
             assert_eq!(heap_bytes(text), Ok(bytes), "{text}");
         }
         for text in ["", "lots", "-1", "0", "5 parsecs"] {

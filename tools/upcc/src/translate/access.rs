@@ -123,11 +123,13 @@ impl Translator<'_> {
         ty.qualifiers.volatile |= whole.ty.qualifiers.volatile;
         let mut pointer = place.pointer;
         if whole.ty.has_phase() {
-            let template = "__extension__({ __auto_type $p = @0; (__typeof__($p))gasneti_upc_without_phase($p); })";
+            let template =
+                "__extension__({ __auto_type $p = @0; (__typeof__($p))gasneti_upc_without_phase($p); })";
             pointer = self.out.fill(template, &[pointer]);
         }
         let select = |pointer| self.out.fill(select, &[self.out.fill("(@0)", &[pointer])]);
-        let shortcut = place.shortcut.map(|shortcut| Shortcut { address: select(shortcut.address), ..shortcut });
+        let shortcut =
+            place.shortcut.map(|shortcut| Shortcut { address: select(shortcut.address), ..shortcut });
         let form = match whole.form {
             Form::Loop(Pattern::Element(walk)) => Form::Loop(Pattern::Element(walk.inside())),
             _ => Form::Other,
@@ -154,14 +156,16 @@ impl Translator<'_> {
             self.convert_implicitly(&operand, target.ty)?;
         } else if let Some(pointee) = self.types.shared_pointee(target.ty) {
             if !operator.starts_with(['+', '-']) {
-                return self.fail_at(span.start, format!("'{operator}' cannot be applied to a pointer-to-shared"));
+                return self
+                    .fail_at(span.start, format!("'{operator}' cannot be applied to a pointer-to-shared"));
             }
             self.check_offset(pointee, span.start, operand.map_or(Type::INTEGER, |operand| operand.ty))?;
             stepped = Some(pointee).filter(|pointee| !pointee.is_indefinite());
         }
         let mut result = Expr::new(span, target.ty.unqualified());
         if let Form::Variable(id) = target.form
-            && (operator == "++" || operator == "+=" && operand.is_some_and(|operand| operand.value == Some(1)))
+            && (operator == "++"
+                || operator == "+=" && operand.is_some_and(|operand| operand.value == Some(1)))
         {
             result.form = Form::Loop(Pattern::Increment(id));
         }
@@ -184,7 +188,10 @@ impl Translator<'_> {
             (Some(pointee), _) => {
                 let moved = self.moved(pointee, fill("$old", &[]), &operator[..1], fill("$v", &[]));
                 let outcome = if is_postfix { "$old" } else { "$new" };
-                fill(&format!("({{ __auto_type $old = *$q; __auto_type $new = @0; *$q = $new; {outcome}; }})"), &[moved])
+                fill(
+                    &format!("({{ __auto_type $old = *$q; __auto_type $new = @0; *$q = $new; {outcome}; }})"),
+                    &[moved],
+                )
             }
             (None, Change::Assign(..)) => fill(&format!("({lvalue} {operator} $v)"), &[]),
             (None, _) if is_postfix => fill(&format!("{lvalue}{operator}"), &[]),
@@ -208,7 +215,8 @@ impl Translator<'_> {
     /// The template of a change to shared data: `@0` is the pointer, `@1` declares the operand, `@2` is
     /// the operation on `*$q`, and `@3` and `@4` are the shortcut.
     fn shared_change(&self, place: &Place, is_strict: bool, is_whole_store: bool) -> String {
-        let (before, after) = if is_strict { ("gasneti_upc_release();", "gasneti_upc_fence();") } else { ("", "") };
+        let (before, after) =
+            if is_strict { ("gasneti_upc_release();", "gasneti_upc_fence();") } else { ("", "") };
         let open = format!("(__typeof__($p))gasneti_upc_open($p, sizeof *$p, {})", u8::from(!is_whole_store));
         let close = format!("gasneti_upc_close($p, sizeof *$p, {});", u8::from(place.bit_field.is_some()));
         let (pointer, open, close) = match place.shortcut {

@@ -9,7 +9,8 @@ impl Translator<'_> {
     /// A template that makes the pointer-to-shared `@0` fit a new target type, if it needs changing.
     /// It may use `@1` and `@2` for the two block sizes.
     fn phase_change(&self, from: Type, to: Type, new_pointer: &str) -> Option<String> {
-        if to.is_void() || !from.has_phase() || from.is_void() && matches!(to.block_size(), Size::Known(2..)) {
+        if to.is_void() || !from.has_phase() || from.is_void() && matches!(to.block_size(), Size::Known(2..))
+        {
             return None;
         }
         let keeps_phase = if from.is_void() {
@@ -45,12 +46,16 @@ impl Translator<'_> {
                 }
             }
             (Some(from), Some(_)) if from.is_shared() => {
-                self.lower(operand.span, self.out.fill("gasneti_upc_to_local(@0)", &[self.out.code(operand.span)]));
+                self.lower(
+                    operand.span,
+                    self.out.fill("gasneti_upc_to_local(@0)", &[self.out.code(operand.span)]),
+                );
             }
             (_, Some(to)) if to.is_shared() => return self.refuse_private(&operand),
             _ => {
                 result.is_constant = operand.is_constant;
-                let fits = |value: &i64| ty.kind == Type::INTEGER.kind && *value >= 0 || matches!(value, 0 | 1);
+                let fits =
+                    |value: &i64| ty.kind == Type::INTEGER.kind && *value >= 0 || matches!(value, 0 | 1);
                 result.value = operand.value.filter(fits).filter(|_| ty.is_integer());
                 if ty.kind == Type::INTEGER.kind && matches!(operand.form, Form::Threads { .. }) {
                     result.form = operand.form;
@@ -70,7 +75,11 @@ impl Translator<'_> {
         let at = value.span.start;
         let Some(to) = self.types.pointee(ty).filter(|_| !value.is_null()) else { return Ok(()) };
         let Some(from) = self.types.pointee(value.ty) else {
-            return if to.is_shared() && !value.ty.is_unknown() { self.refuse_private(value) } else { Ok(()) };
+            return if to.is_shared() && !value.ty.is_unknown() {
+                self.refuse_private(value)
+            } else {
+                Ok(())
+            };
         };
         match self.types.difference(from, to) {
             _ if to.is_shared() && !from.is_shared() => return self.refuse_private(value),

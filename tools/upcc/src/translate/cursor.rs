@@ -13,7 +13,9 @@ const RELEASED: [(&str, &str); 3] = [("shared", "shared "), ("strict", "strict "
 /// System headers know nothing of UPC, and use its qualifiers as names of members and parameters.
 pub fn release_keywords(tokens: &mut [Token]) {
     for at in 1..tokens.len().saturating_sub(1) {
-        let Some((_, name)) = RELEASED.iter().find(|(keyword, _)| *keyword == tokens[at].text) else { continue };
+        let Some((_, name)) = RELEASED.iter().find(|(keyword, _)| *keyword == tokens[at].text) else {
+            continue;
+        };
         let next = &tokens[at + 1];
         let cannot_qualify = matches!(tokens[at - 1].text, "." | "->")
             || next.class == Class::Punctuator && !matches!(next.text, "*" | "[" | "(");

@@ -20,7 +20,7 @@ impl<'a> Translator<'a> {
             }
             if !self.postponed.is_empty() {
                 let mut parts = std::mem::take(&mut self.forward);
- parts.push(self.out.code(self.since(start)));
+                parts.push(self.out.code(self.since(start)));
                 parts.append(&mut self.postponed);
                 self.out.replace(self.since(start), self.out.join(parts));
             }
@@ -66,7 +66,8 @@ impl<'a> Translator<'a> {
             }
             if !self.accept(",") {
                 if self.at_name() && self.tokens[self.at - 1].text == name {
-                    return self.fail_at(self.at - 1, format!("unknown type name '{name}', or a missing ';'"));
+                    return self
+                        .fail_at(self.at - 1, format!("unknown type name '{name}', or a missing ';'"));
                 }
                 return self.end_declaration(additions);
             }
@@ -96,12 +97,15 @@ impl<'a> Translator<'a> {
         }
         let has_linkage = specifiers.storage == Storage::Extern || self.types.is_function(declared.ty);
         let earlier = self.scopes.lookup(Name::Ordinary(name)).filter(|earlier| {
-            earlier.meaning == Meaning::Object && earlier.depth == 0 && (has_linkage || self.scopes.depth() == 0)
+            earlier.meaning == Meaning::Object
+                && earlier.depth == 0
+                && (has_linkage || self.scopes.depth() == 0)
         });
         let mut ty = declared.ty;
         if let Some(earlier) = earlier {
             if self.types.difference(earlier.ty, ty) != Difference::None {
-                let message = format!("'{name}' was declared before with other sharing or another block size");
+                let message =
+                    format!("'{name}' was declared before with other sharing or another block size");
                 return self.fail_at(declared.at, message);
             }
             let says_less = match self.types.kind(ty) {

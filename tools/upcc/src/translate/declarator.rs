@@ -169,7 +169,8 @@ impl<'a> Translator<'a> {
     /// Declares a parameter, and returns its adjusted type.
     pub(super) fn parameter(&mut self, specifiers: &Specifiers, declared: &Declared<'a>) -> Parsed<Type> {
         if declared.ty.is_shared() && self.types.rank(declared.ty) == 0 {
-            return self.fail_at(declared.at, "a parameter cannot be shared, though it can point to shared data");
+            return self
+                .fail_at(declared.at, "a parameter cannot be shared, though it can point to shared data");
         }
         let ty = self.types.decay(declared.ty);
         self.allow_address(specifiers, ty);
@@ -225,7 +226,8 @@ impl<'a> Translator<'a> {
     fn per_thread(&mut self, length: &Expr, inner_scales: bool) -> Parsed<Size> {
         let at = length.span.start;
         let Form::Threads { factor, multiplications } = length.form else {
-            return self.fail_at(at, "without -T, a shared array's dimension can only be THREADS times a constant");
+            return self
+                .fail_at(at, "without -T, a shared array's dimension can only be THREADS times a constant");
         };
         if inner_scales {
             return self.fail_at(at, "without -T, only one dimension of a shared array can use THREADS");

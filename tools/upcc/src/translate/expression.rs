@@ -15,7 +15,10 @@ pub enum Form {
     /// A null pointer constant of pointer type.
     Null,
     /// A dynamic `THREADS` times a constant.
-    Threads { factor: Size, multiplications: usize },
+    Threads {
+        factor: Size,
+        multiplications: usize,
+    },
     /// Part of the clauses of a `upc_forall`.
     Loop(Pattern),
 }
@@ -42,7 +45,8 @@ impl Expr {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.form, Form::Null) || self.ty.is_integer() && self.is_constant && self.value.unwrap_or(0) == 0
+        matches!(self.form, Form::Null)
+            || self.ty.is_integer() && self.is_constant && self.value.unwrap_or(0) == 0
     }
 }
 
@@ -163,7 +167,9 @@ impl Translator<'_> {
     fn unary(&mut self) -> Parsed<Expr> {
         let (start, operator) = (self.at, self.peek());
         match operator {
-            "sizeof" | "upc_localsizeof" | "upc_blocksizeof" | "upc_elemsizeof" => return self.size_operator(),
+            "sizeof" | "upc_localsizeof" | "upc_blocksizeof" | "upc_elemsizeof" => {
+                return self.size_operator();
+            }
             "_Alignof" | "__alignof__" | "__alignof" => return self.size_operator(),
             "&&" => {
                 self.advance();

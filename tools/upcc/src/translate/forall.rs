@@ -32,12 +32,21 @@ impl Walk {
 #[derive(Clone, Copy)]
 pub enum Pattern {
     /// `counter < limit`, where the limit has had one added for `<=`.
-    Bound { counter: SymbolId, limit: Code },
+    Bound {
+        counter: SymbolId,
+        limit: Code,
+    },
     Increment(SymbolId),
     /// `(counter + offset) / block`.
-    Linear { offset: Code, block: Option<Code> },
+    Linear {
+        offset: Code,
+        block: Option<Code>,
+    },
     /// Such a value `% THREADS`.
-    Wrapped { offset: Code, block: Option<Code> },
+    Wrapped {
+        offset: Code,
+        block: Option<Code>,
+    },
     Element(Walk),
 }
 
@@ -84,10 +93,17 @@ impl Translator<'_> {
         }
         if let Some(target) = self.types.shared_pointee(left.ty) {
             return match (operator, left.form, self.linear(right)) {
-                ("[", Form::Loop(Pattern::Element(walk)), _) if walk.is_inside => Some(Pattern::Element(walk)),
+                ("[", Form::Loop(Pattern::Element(walk)), _) if walk.is_inside => {
+                    Some(Pattern::Element(walk))
+                }
                 ("[" | "+", _, Some((offset, None))) if !target.is_indefinite() => {
                     let is_inside = operator == "[" && self.types.rank(target) > 0;
-                    Some(Pattern::Element(Walk { origin: self.out.code(left.span), target, offset, is_inside }))
+                    Some(Pattern::Element(Walk {
+                        origin: self.out.code(left.span),
+                        target,
+                        offset,
+                        is_inside,
+                    }))
                 }
                 _ => None,
             };
@@ -96,7 +112,8 @@ impl Translator<'_> {
             return None;
         }
         let shifted = |offset, by: &Expr| {
-            let offset = self.out.fill(&format!("@0 {operator} (long)(@1)"), &[offset, self.out.code(by.span)]);
+            let offset =
+                self.out.fill(&format!("@0 {operator} (long)(@1)"), &[offset, self.out.code(by.span)]);
             Some(Pattern::Linear { offset, block: None })
         };
         let is_threads = matches!(right.form, Form::Threads { factor: Size::Known(1), .. })
@@ -108,7 +125,9 @@ impl Translator<'_> {
             }
             ("+" | "-", _, Some((offset, None)), _) => shifted(offset, right),
             ("+", _, _, Some((offset, None))) => shifted(offset, left),
-            ("/", _, Some((offset, None)), _) => Some(Pattern::Linear { offset, block: Some(self.out.code(right.span)) }),
+            ("/", _, Some((offset, None)), _) => {
+                Some(Pattern::Linear { offset, block: Some(self.out.code(right.span)) })
+            }
             ("%", _, Some((offset, block)), _) if is_threads => Some(Pattern::Wrapped { offset, block }),
             _ => None,
         }
@@ -130,10 +149,15 @@ impl Translator<'_> {
         let local = open.indexed[position].local;
         // A function that the body calls may change a pointer. Where none can, the C compiler drops the test.
         let is_open = match self.types.rank(variable.ty) {
-            0 => self.out.fill(&format!("__builtin_expect(@0.part && @0.whole == {}, 1)", variable.name), &[local]),
+            0 => self
+                .out
+                .fill(&format!("__builtin_expect(@0.part && @0.whole == {}, 1)", variable.name), &[local]),
             _ => self.out.fill("__builtin_expect(@0.part != 0, 1)", &[local]),
         };
-        Some(Shortcut { is_open, address: self.out.fill_named(open.names, "(@0.part + $loop.local)", &[local]) })
+        Some(Shortcut {
+            is_open,
+            address: self.out.fill_named(open.names, "(@0.part + $loop.local)", &[local]),
+        })
     }
 
     pub(super) fn forall_statement(&mut self) -> Parsed<()> {
@@ -144,25 +168,28 @@ impl Translator<'_> {
         let condition = self.clause(";")?;
         let step = self.clause(";")?;
         let counted = match (condition.map(|clause| clause.form), step.map(|clause| clause.form)) {
-            (Some(Form::Loop(Pattern::Bound { counter, limit })), Some(Form::Loop(Pattern::Increment(stepped))))
-                if counter == stepped =>
-            {
-                Some((counter, limit))
-            }
+            (
+                Some(Form::Loop(Pattern::Bound { counter, limit })),
+                Some(Form::Loop(Pattern::Increment(stepped))),
+            ) if counter == stepped => Some((counter, limit)),
             _ => None,
         };
         self.loops.counter = counted.map(|(counter, _)| counter);
-        let affinity = if self.accept("continue") { self.expect(")").map(|()| None)? } else { self.clause(")")? };
+        let affinity =
+            if self.accept("continue") { self.expect(")").map(|()| None)? } else { self.clause(")")? };
         let seek = affinity.and_then(|affinity| self.seek(&affinity));
         (self.loops.in_clauses, self.loops.counter) = outer;
 
         // The step is the one side effect, and each clause names the counter once.
         let used = self.uses[first_use..].to_vec();
         let counted = counted.filter(|(counter, _)| {
-            self.effects == effects + 1 && used.iter().filter(|id| *id == counter).count() == 3 && seek.is_some()
+            self.effects == effects + 1
+                && used.iter().filter(|id| *id == counter).count() == 3
+                && seek.is_some()
         });
         let (header, names) = (self.since(start), self.out.names());
-        let code = |clause: Option<Expr>| clause.map_or(self.out.text(""), |clause| self.out.code(clause.span));
+        let code =
+            |clause: Option<Expr>| clause.map_or(self.out.text(""), |clause| self.out.code(clause.span));
         let (first, condition, step) = (self.out.code(first), code(condition), code(step));
         let Some(affinity) = affinity else {
             self.out.replace(header, self.out.fill("for (@0 @1; @2)", &[first, condition, step]));
@@ -172,14 +199,21 @@ impl Translator<'_> {
 
         if let Some((counter, _)) = counted {
             let (indexed, positions) = (Vec::new(), HashMap::new());
-            self.loops.open.push(OpenLoop { counter, names, scope_depth: self.scopes.depth(), indexed, positions });
+            self.loops.open.push(OpenLoop {
+                counter,
+                names,
+                scope_depth: self.scopes.depth(),
+                indexed,
+                positions,
+            });
         }
         self.statement()?;
         let body = self.out.code(self.since(header.end));
         let indexed = counted.and_then(|_| self.loops.open.pop()).map_or(Vec::new(), |open| open.indexed);
         let is_steady = used.iter().all(|id| self.scopes[*id].last_change <= header.end);
         let plan = counted.zip(seek).filter(|_| is_steady);
-        let locals = indexed.iter().map(|indexed| self.local_part(indexed, names, plan.is_some(), header.end));
+        let locals =
+            indexed.iter().map(|indexed| self.local_part(indexed, names, plan.is_some(), header.end));
         let locals = self.out.join(locals.collect());
         let code = match plan {
             None => {
@@ -210,7 +244,10 @@ impl Translator<'_> {
         } else if affinity.ty.is_integer() || affinity.ty.is_unknown() {
             "gasneti_upc_owns_index((long)@0)"
         } else {
-            return self.fail_at(affinity.span.start, "an affinity must be an integer, a pointer-to-shared or 'continue'");
+            return self.fail_at(
+                affinity.span.start,
+                "an affinity must be an integer, a pointer-to-shared or 'continue'",
+            );
         };
         Ok(self.out.fill(template, &[self.out.fill("(@0)", &[self.out.code(affinity.span)])]))
     }
@@ -224,7 +261,10 @@ impl Translator<'_> {
                     "__extension__({{ __auto_type $origin = (@0); \
                      gasneti_upc_loop_seek_pointer(&$loop, (long)COUNTER, @1, $origin, @2, {row}); }})"
                 );
-                return Some((template, vec![walk.origin, walk.offset, self.size_code(walk.target.block_size())]));
+                return Some((
+                    template,
+                    vec![walk.origin, walk.offset, self.size_code(walk.target.block_size())],
+                ));
             }
             Form::Loop(Pattern::Wrapped { offset, block }) => (offset, block),
             _ => self.linear(affinity)?,
@@ -233,7 +273,8 @@ impl Translator<'_> {
             None => ("gasneti_upc_loop_seek(&$loop, (long)COUNTER, @0, 1, 1)".to_owned(), vec![offset]),
             // C's division rounds towards zero, so blocks are regular only from zero up.
             Some(block) => (
-                "gasneti_upc_loop_seek(&$loop, (long)COUNTER, @0, (long)(@1), (long)COUNTER + @0 >= 0)".to_owned(),
+                "gasneti_upc_loop_seek(&$loop, (long)COUNTER, @0, (long)(@1), (long)COUNTER + @0 >= 0)"
+                    .to_owned(),
                 vec![offset, block],
             ),
         })
@@ -247,10 +288,13 @@ impl Translator<'_> {
             _ => format!("(*{})", variable.name),
         };
         let value = match is_planned && variable.last_change <= body_start {
-            true => format!("{whole}, (__typeof__(&*{whole}))gasneti_upc_loop_part(&$loop, {whole}, sizeof *{whole}, @1)"),
+            true => format!(
+                "{whole}, (__typeof__(&*{whole}))gasneti_upc_loop_part(&$loop, {whole}, sizeof *{whole}, @1)"
+            ),
             false => "0, 0".to_owned(),
         };
-        let template = format!("__extension__ struct {{ __typeof__(&*{whole}) whole, part; }} @0 = {{ {value} }};");
+        let template =
+            format!("__extension__ struct {{ __typeof__(&*{whole}) whole, part; }} @0 = {{ {value} }};");
         self.out.fill_named(names, &template, &[indexed.local, self.size_code(indexed.target.block_size())])
     }
 }

@@ -43,13 +43,16 @@ impl Translator<'_> {
                 Some(Size::Known(length)) if level.next >= length && !array.scales => None,
                 _ => self.types.element(level.ty),
             },
-            Kind::Record(record) => self.types.records[record].fields.get(usize::try_from(level.next).ok()?).copied(),
+            Kind::Record(record) => {
+                self.types.records[record].fields.get(usize::try_from(level.next).ok()?).copied()
+            }
             _ => (level.next == 0).then_some(level.ty),
         }
     }
 
     fn step(&self, level: &mut Level) {
-        let is_union = matches!(self.types.kind(level.ty), Kind::Record(record) if self.types.records[record].is_union);
+        let is_union =
+            matches!(self.types.kind(level.ty), Kind::Record(record) if self.types.records[record].is_union);
         level.next = if is_union { i64::MAX } else { level.next.saturating_add(1) };
     }
 

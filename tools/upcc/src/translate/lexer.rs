@@ -75,9 +75,11 @@ fn scan(rest: &[u8]) -> (Class, usize, &str) {
         return as_text(Class::Number, number_length(rest));
     }
     let word = rest.iter().take_while(|byte| is_word_byte(**byte)).count();
-    if let (b"" | b"L" | b"u" | b"U" | b"u8", Some(quote @ (b'"' | b'\''))) = (&rest[..word], rest.get(word)) {
+    if let (b"" | b"L" | b"u" | b"U" | b"u8", Some(quote @ (b'"' | b'\''))) = (&rest[..word], rest.get(word))
+    {
         let class = if *quote == b'"' { Class::String } else { Class::Character };
-        return quoted_length(&rest[word..]).map_or((Class::Stray, rest.len(), ""), |n| (class, word + n, ""));
+        return quoted_length(&rest[word..])
+            .map_or((Class::Stray, rest.len(), ""), |n| (class, word + n, ""));
     }
     if word > 0 {
         return as_text(Class::Word, word);
@@ -105,8 +107,15 @@ fn upc_pragma(directive: &[u8]) -> Option<&str> {
 
 pub fn tokenize(source: &[u8]) -> Tokens<'_> {
     let file = b"\"<input>\"";
-    let mut here =
-        Token { class: Class::End, text: "", spelling: b"", file, line: 1, column: 0, in_system_header: false };
+    let mut here = Token {
+        class: Class::End,
+        text: "",
+        spelling: b"",
+        file,
+        line: 1,
+        column: 0,
+        in_system_header: false,
+    };
     let mut tokens = Tokens { list: Vec::new(), directives: HashMap::new(), main_file: file };
     for (number, line) in source.split(|byte| *byte == b'\n').enumerate() {
         if let Some(directive) = line.trim_ascii().strip_prefix(b"#").map(<[u8]>::trim_ascii_start) {

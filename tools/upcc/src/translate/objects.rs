@@ -33,7 +33,8 @@ impl<'a> Translator<'a> {
     ) -> Parsed<()> {
         let is_static = self.is_static(specifiers);
         if declared.ty.is_shared() && (!is_static || specifiers.is_thread_local) {
-            return self.fail_at(declared.at, format!("shared object '{name}' must be static or at file scope"));
+            return self
+                .fail_at(declared.at, format!("shared object '{name}' must be static or at file scope"));
         }
         if !declared.ty.is_shared() && self.types.scales(declared.ty) {
             return self.fail_at(declared.at, format!("private array '{name}' can use THREADS only with -T"));
@@ -74,7 +75,8 @@ impl<'a> Translator<'a> {
             // The initializer is about to be moved away, and the length with it.
             if declared.ty.is_shared() || needs_job && self.is_static(specifiers) {
                 let Some((closing, length)) = declared.open_dimension.zip(length) else {
-                    return self.fail_at(declared.at, format!("give the length of '{name}' in its declarator"));
+                    return self
+                        .fail_at(declared.at, format!("give the length of '{name}' in its declarator"));
                 };
                 self.out.replace(Span::token(closing), self.out.fill("@0]", &[self.size_code(length)]));
             }
@@ -92,7 +94,8 @@ impl<'a> Translator<'a> {
             };
         }
         if self.static_threads.is_none() && !array.scales && !declared.ty.is_indefinite() {
-            let message = format!("shared array '{name}' needs THREADS in one dimension, the layout [], or -T");
+            let message =
+                format!("shared array '{name}' needs THREADS in one dimension, the layout [], or -T");
             return self.fail_at(declared.at, message);
         }
         Ok(())
@@ -113,7 +116,8 @@ impl<'a> Translator<'a> {
         let mut contents = "0, 0, 0";
         if let Some(initial) = initial {
             if self.types.element(ty).is_some_and(|row| self.types.scales(row)) {
-                let message = "without -T, an array with an initializer can use THREADS only in its first dimension";
+                let message =
+                    "without -T, an array with an initializer can use THREADS only in its first dimension";
                 return self.fail_at(declared.at, message);
             }
             self.out.erase(initial.span);
@@ -125,15 +129,26 @@ impl<'a> Translator<'a> {
                 // A function's own names mean nothing after its end, where the initializer has to go.
                 let is_local = self.scopes.depth() > 0;
                 if is_local && self.types.pointee(ty).is_none() {
-                    return self.fail_at(declared.at, format!("move '{name}' to file scope to initialise it this way"));
+                    return self.fail_at(
+                        declared.at,
+                        format!("move '{name}' to file scope to initialise it this way"),
+                    );
                 }
                 let image = if is_local { "const volatile void *$image" } else { &image };
                 let function = format!(
                     "void $initialize(const gasneti_upc_object_t *$self) \
                      {{ {image} = @0; gasneti_upc_fill($self, &$image, sizeof $image); }}"
                 );
-                self.postponed.push(self.out.fill_named(names, &format!("static {function}"), &[initial.code]));
-                self.forward.push(self.out.fill_named(names, "static void $initialize(const gasneti_upc_object_t *);", &[]));
+                self.postponed.push(self.out.fill_named(
+                    names,
+                    &format!("static {function}"),
+                    &[initial.code],
+                ));
+                self.forward.push(self.out.fill_named(
+                    names,
+                    "static void $initialize(const gasneti_upc_object_t *);",
+                    &[],
+                ));
                 contents = "0, 0, $initialize";
             } else {
                 parts.push(self.out.fill_named(names, &format!("static {image} = @0;"), &[initial.code]));
@@ -167,7 +182,9 @@ impl<'a> Translator<'a> {
         if let Some(keyword) = ty.qualifiers.const_token {
             self.out.erase(Span::token(keyword));
         }
-        let copy = format!("__typeof__({name}) $value = @0; __builtin_memcpy((void *)&{name}, (const void *)&$value, sizeof $value);");
+        let copy = format!(
+            "__typeof__({name}) $value = @0; __builtin_memcpy((void *)&{name}, (const void *)&$value, sizeof $value);"
+        );
         let template = if self.scopes.depth() > 0 {
             format!(
                 "static int $is_set; int $unused __attribute__((__unused__)) = \
@@ -188,7 +205,9 @@ impl<'a> Translator<'a> {
         let mut parts = Vec::new();
         if let Some(threads) = self.static_threads {
             let marker = self.out.text(format!("\"{THREADS_MARKER}{threads} $\""));
-            parts.push(self.out.fill("static const char $threads[] __attribute__((__used__)) = @0;", &[marker]));
+            parts.push(
+                self.out.fill("static const char $threads[] __attribute__((__used__)) = @0;", &[marker]),
+            );
         }
         if self.has_static_data || self.static_threads.is_some() {
             let objects = match self.has_static_data {
@@ -203,7 +222,8 @@ impl<'a> Translator<'a> {
             parts.push(self.out.fill(&announce, &[]));
         }
         if self.defines_main {
-            let start = "__attribute__((__constructor__(102))) static void $start(void) { gasneti_upc_start(); }";
+            let start =
+                "__attribute__((__constructor__(102))) static void $start(void) { gasneti_upc_start(); }";
             parts.push(self.out.fill(start, &[]));
         }
         self.out.replace(Span::token(self.at), self.out.join(parts));

@@ -62,13 +62,18 @@ impl Translator<'_> {
             ("+" | "-", (Some(_), None)) => self.lower(span, self.offset(&left, operator, &right)?),
             ("+", (None, Some(_))) => self.lower(span, self.offset(&right, operator, &left)?),
             (_, (Some(first), Some(second))) if first.is_shared() != second.is_shared() => {
-                return self.fail_at(at, format!("'{operator}' cannot mix a pointer-to-shared and a pointer-to-local"));
+                return self.fail_at(
+                    at,
+                    format!("'{operator}' cannot mix a pointer-to-shared and a pointer-to-local"),
+                );
             }
             (_, (Some(first), Some(second))) if operator == "-" || is_comparison(operator) => {
                 self.relate(at, [&left, &right], [first, second])?;
             }
             _ if left.ty.is_unknown() || right.ty.is_unknown() => {}
-            _ => return self.fail_at(at, format!("invalid operands to '{operator}' with a pointer-to-shared")),
+            _ => {
+                return self.fail_at(at, format!("invalid operands to '{operator}' with a pointer-to-shared"));
+            }
         }
         Ok(result)
     }
@@ -96,14 +101,16 @@ impl Translator<'_> {
         }
         if self.types.difference(target, other) != Difference::None {
             if !is_equality {
-                return self.fail_at(at, format!("'{operator}' needs pointers-to-shared of the same block size"));
+                return self
+                    .fail_at(at, format!("'{operator}' needs pointers-to-shared of the same block size"));
             }
             self.warn(at, "comparison of pointers-to-shared with different block sizes");
         }
         let codes = operands.map(|operand| self.out.code(operand.span));
         if is_equality {
             if target.has_phase() || other.has_phase() {
-                let template = format!("(gasneti_upc_without_phase(@0) {operator} gasneti_upc_without_phase(@1))");
+                let template =
+                    format!("(gasneti_upc_without_phase(@0) {operator} gasneti_upc_without_phase(@1))");
                 self.lower(span, self.out.fill(&template, &codes));
             }
         } else if !target.is_indefinite() {
@@ -113,7 +120,10 @@ impl Translator<'_> {
                 "__extension__({{ __auto_type $p = (@0); __auto_type $q = (@1); (void)sizeof($p - $q); \
                  gasneti_upc_distance($p, $q, {size}, @2) {outcome}; }})"
             );
-            self.lower(span, self.out.fill(&template, &[codes[0], codes[1], self.size_code(target.block_size())]));
+            self.lower(
+                span,
+                self.out.fill(&template, &[codes[0], codes[1], self.size_code(target.block_size())]),
+            );
         }
         Ok(())
     }
@@ -123,7 +133,9 @@ impl Translator<'_> {
         let size = format!("(long)sizeof({}{pointer})", "*".repeat(self.types.rank(target) + 1));
         let count = match self.types.array(target) {
             None => "1".to_owned(),
-            Some(array) if array.scales => format!("((long)sizeof(*{pointer}) / {size} * gasneti_upc_job.threads)"),
+            Some(array) if array.scales => {
+                format!("((long)sizeof(*{pointer}) / {size} * gasneti_upc_job.threads)")
+            }
             Some(_) => format!("((long)sizeof(*{pointer}) / {size})"),
         };
         (size, count)
@@ -160,7 +172,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn subscript(&mut self, span: Span, base: Expr, index: Expr) -> Parsed<Expr> {
-        let (base, index) = if self.types.pointee(index.ty).is_some() { (index, base) } else { (base, index) };
+        let (base, index) =
+            if self.types.pointee(index.ty).is_some() { (index, base) } else { (base, index) };
         let Some(target) = self.types.shared_pointee(base.ty) else {
             return Ok(Expr::new(span, self.types.pointee(base.ty).unwrap_or(Type::UNKNOWN)));
         };

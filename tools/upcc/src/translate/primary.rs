@@ -137,7 +137,8 @@ impl Translator<'_> {
 
     fn may_be_compatible(&self, first: Type, second: Type) -> bool {
         let target = |ty| self.types.pointee(ty).map(|target| target.kind);
-        let is_alike = first.kind == second.kind || target(first).is_some() && target(first) == target(second);
+        let is_alike =
+            first.kind == second.kind || target(first).is_some() && target(first) == target(second);
         is_alike && self.types.difference(first, second) == Difference::None
     }
 
@@ -177,10 +178,15 @@ impl Translator<'_> {
         };
         match (member, whole.place) {
             (None, None) => Ok(Expr::new(span, Type::UNKNOWN)),
-            (None, Some(_)) => self.fail_at(span.end - 1, format!("this shared object has no member '{name}'")),
+            (None, Some(_)) => {
+                self.fail_at(span.end - 1, format!("this shared object has no member '{name}'"))
+            }
             (Some(member), Some(place)) if member.is_bit_field => {
                 let ty = Type { qualifiers: whole.ty.qualifiers, ..member.ty };
-                Ok(Expr { place: Some(Place { bit_field: Some(span.end - 1), ..place }), ..Expr::new(span, ty) })
+                Ok(Expr {
+                    place: Some(Place { bit_field: Some(span.end - 1), ..place }),
+                    ..Expr::new(span, ty)
+                })
             }
             (Some(member), _) => Ok(self.part_of(span, &whole, member.ty, &format!("(&@0->{name})"))),
         }
@@ -191,7 +197,8 @@ impl Translator<'_> {
         let start = callee.span.start;
         let is_undeclared = callee.ty.is_unknown() && callee.span.end == start + 1;
         let name = if is_undeclared { self.tokens[start].text } else { "" };
-        let is_built_in = ["__builtin_", "__sync_", "__atomic_"].iter().any(|prefix| name.starts_with(prefix));
+        let is_built_in =
+            ["__builtin_", "__sync_", "__atomic_"].iter().any(|prefix| name.starts_with(prefix));
         let callee = self.value(callee);
         let function = self.types.pointee(callee.ty).map(|function| self.types.kind(function));
         let mut arguments = Vec::new();
@@ -206,9 +213,15 @@ impl Translator<'_> {
             {
                 self.convert_implicitly(&argument, *parameter)?;
             }
-            let takes_address = name.starts_with("__sync_") || name.starts_with("__atomic_") || name.contains("_mem");
-            if is_built_in && takes_address && arguments.is_empty() && self.types.shared_pointee(argument.ty).is_some() {
-                return self.fail_at(argument.span.start, format!("{name} needs a pointer-to-local: cast this one"));
+            let takes_address =
+                name.starts_with("__sync_") || name.starts_with("__atomic_") || name.contains("_mem");
+            if is_built_in
+                && takes_address
+                && arguments.is_empty()
+                && self.types.shared_pointee(argument.ty).is_some()
+            {
+                return self
+                    .fail_at(argument.span.start, format!("{name} needs a pointer-to-local: cast this one"));
             }
             arguments.push(argument);
             if !self.accept(",") {
@@ -224,7 +237,8 @@ impl Translator<'_> {
                 Expr::new(span, if choice.value == Some(0) { no.ty } else { yes.ty })
             }
             (_, "__builtin_types_compatible_p", [first, second]) => {
-                if self.types.difference(first.ty.unqualified(), second.ty.unqualified()) != Difference::None {
+                if self.types.difference(first.ty.unqualified(), second.ty.unqualified()) != Difference::None
+                {
                     self.out.wrap(span, "(0 && @0)");
                 }
                 Expr::constant(span, None)

@@ -23,7 +23,11 @@ impl Translator<'_> {
         }
         let start = self.at;
         let ty = self.bracketed_type()?;
-        if self.peek() == "{" { self.compound_literal(start, ty) } else { Ok(Expr::new(self.since(start), ty)) }
+        if self.peek() == "{" {
+            self.compound_literal(start, ty)
+        } else {
+            Ok(Expr::new(self.since(start), ty))
+        }
     }
 
     pub(super) fn size_operator(&mut self) -> Parsed<Expr> {
@@ -36,7 +40,10 @@ impl Translator<'_> {
             self.out.wrap(span, "(@0 * (unsigned long)gasneti_upc_job.threads)");
             self.start_up_values += 1;
             self.threads_uses += 1;
-            return Ok(Expr { form: Form::Threads { factor, multiplications: 0 }, ..Expr::new(span, Type::INTEGER) });
+            return Ok(Expr {
+                form: Form::Threads { factor, multiplications: 0 },
+                ..Expr::new(span, Type::INTEGER)
+            });
         }
         if !operator.starts_with("upc_") {
             return Ok(Expr::constant(span, None));
@@ -51,7 +58,8 @@ impl Translator<'_> {
         let is_bracketed = self.tokens[start + 1].text == "(" && self.names_type_at(start + 2);
         let operand = if is_bracketed { operand } else { self.out.fill("(@0)", &[operand]) };
         let rank = self.types.rank(ty);
-        let element = self.out.fill(&format!("sizeof((*(__typeof__ @0 *)0){})", "[0]".repeat(rank)), &[operand]);
+        let element =
+            self.out.fill(&format!("sizeof((*(__typeof__ @0 *)0){})", "[0]".repeat(rank)), &[operand]);
         let (code, value) = match (operator, ty.block_size()) {
             ("upc_elemsizeof", _) => (element, None),
             ("upc_localsizeof", _) => (self.local_size(ty, operand, element), None),

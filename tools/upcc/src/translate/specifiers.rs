@@ -60,7 +60,10 @@ pub fn is_qualifier(word: &str) -> bool {
 pub fn is_specifier(word: &str) -> bool {
     basic_type(word).is_some()
         || is_qualifier(word)
-        || matches!(word, "typedef" | "extern" | "static" | "auto" | "register" | "_Thread_local" | "__thread")
+        || matches!(
+            word,
+            "typedef" | "extern" | "static" | "auto" | "register" | "_Thread_local" | "__thread"
+        )
         || matches!(word, "inline" | "__inline" | "__inline__" | "_Noreturn" | "_Alignas")
         || matches!(word, "struct" | "union" | "enum" | "__typeof" | "__typeof__")
         || matches!(word, "__attribute__" | "__attribute")
@@ -109,8 +112,10 @@ impl Translator<'_> {
 
     pub(super) fn checked_layout(&self, size: Size, at: usize) -> Parsed<Layout> {
         match size {
-            Size::Known(size) if !(0..=MAX_BLOCK_SIZE).contains(&size) => self
-                .fail_at(at, format!("block size {size} is outside 0 to UPC_MAX_BLOCK_SIZE ({MAX_BLOCK_SIZE})")),
+            Size::Known(size) if !(0..=MAX_BLOCK_SIZE).contains(&size) => self.fail_at(
+                at,
+                format!("block size {size} is outside 0 to UPC_MAX_BLOCK_SIZE ({MAX_BLOCK_SIZE})"),
+            ),
             _ => Ok(Layout::Blocks(size)),
         }
     }
@@ -120,7 +125,9 @@ impl Translator<'_> {
             return self.fail_at(at, "a type cannot be both strict and relaxed");
         }
         into.shared = match (into.shared, more.shared) {
-            (layout, None) | (None | Some(Layout::Default), layout) | (layout, Some(Layout::Default)) => layout,
+            (layout, None) | (None | Some(Layout::Default), layout) | (layout, Some(Layout::Default)) => {
+                layout
+            }
             (one, other) if one == other => one,
             _ => return self.fail_at(at, "a type cannot have more than one block size"),
         };
@@ -178,7 +185,9 @@ impl Translator<'_> {
                 "enum" => base = Some(self.enumeration()?),
                 "_Alignas" => drop(self.type_operand()?),
                 "_Atomic" if self.peek_at(1) == "(" => base = Some(self.type_operand()?),
-                _ if word.starts_with("__typeof") && is_specifier(word) || self.is_gnu_keyword(word, "typeof") => {
+                _ if word.starts_with("__typeof") && is_specifier(word)
+                    || self.is_gnu_keyword(word, "typeof") =>
+                {
                     found.is_borrowed = !self.starts_type(2);
                     base = Some(self.type_operand()?);
                 }
@@ -193,8 +202,12 @@ impl Translator<'_> {
                         "__auto_type" => found.is_inferred = true,
                         "void" => found.void_token = Some(at),
                         _ if is_specifier(word) || word == "__extension__" => {}
-                        _ if base.is_none() && self.named_type(word).is_some() => base = self.named_type(word),
-                        _ if self.at > 0 && self.tokens[at - 1].text == "_Complex" && word.starts_with("_Float") => {}
+                        _ if base.is_none() && self.named_type(word).is_some() => {
+                            base = self.named_type(word)
+                        }
+                        _ if self.at > 0
+                            && self.tokens[at - 1].text == "_Complex"
+                            && word.starts_with("_Float") => {}
                         _ => break,
                     }
                     // In `long double` and `short int`, the word that is not a plain integer's decides.
@@ -208,7 +221,9 @@ impl Translator<'_> {
         match base {
             Some(base) => found.ty = base,
             // Erasing the qualifiers must not leave an implicit `int` with no specifier at all.
-            None if qualifiers.shared.is_some() && !found.is_inferred => self.out.wrap(self.since(start), "@0 int"),
+            None if qualifiers.shared.is_some() && !found.is_inferred => {
+                self.out.wrap(self.since(start), "@0 int")
+            }
             None => {}
         }
         found.ty.qualifiers.const_token = None;
@@ -301,7 +316,8 @@ impl<'a> Translator<'a> {
             self.skip_attributes()?;
             let (ty, field) = (declared.ty, record.fields.len());
             if ty.is_shared() {
-                let message = "a member cannot be shared: make the whole structure shared, or point to shared data";
+                let message =
+                    "a member cannot be shared: make the whole structure shared, or point to shared data";
                 return self.fail_at(declared.at, message);
             }
             if let Some(name) = declared.name {

@@ -106,7 +106,9 @@ impl<'a> Translator<'a> {
             }
             "for" => self.scoped(Self::for_statement)?,
             "upc_forall" => self.scoped(Self::forall_statement)?,
-            keyword @ ("upc_barrier" | "upc_notify" | "upc_wait" | "upc_fence") => self.synchronization(keyword)?,
+            keyword @ ("upc_barrier" | "upc_notify" | "upc_wait" | "upc_fence") => {
+                self.synchronization(keyword)?
+            }
             "return" => self.return_statement()?,
             "break" | "continue" | "goto" | "__label__" => self.jump_statement()?,
             _ if self.at_asm() => self.asm_statement()?,
@@ -208,10 +210,14 @@ impl<'a> Translator<'a> {
         let call = match value {
             None if keyword == "upc_fence" => self.out.text("gasneti_upc_fence();"),
             None => self.out.text(format!("gasneti_{keyword}(0, 0);")),
-            Some(value) if !matches!(self.types.kind(value.ty), super::types::Kind::Basic) || value.ty.is_void() => {
+            Some(value)
+                if !matches!(self.types.kind(value.ty), super::types::Kind::Basic) || value.ty.is_void() =>
+            {
                 return self.fail_at(value.span.start, format!("the value of {keyword} must be an integer"));
             }
-            Some(value) => self.out.fill(&format!("gasneti_{keyword}((@0), 1);"), &[self.out.code(value.span)]),
+            Some(value) => {
+                self.out.fill(&format!("gasneti_{keyword}((@0), 1);"), &[self.out.code(value.span)])
+            }
         };
         self.out.replace(self.since(start), call);
         Ok(())

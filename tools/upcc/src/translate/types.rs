@@ -52,7 +52,10 @@ impl Type {
     pub const FLOATING: Self = Self::of(KindId(4));
 
     const fn of(kind: KindId) -> Self {
-        Self { kind, qualifiers: Qualifiers { shared: None, strict: None, volatile: false, const_token: None } }
+        Self {
+            kind,
+            qualifiers: Qualifiers { shared: None, strict: None, volatile: false, const_token: None },
+        }
     }
 
     pub fn unqualified(self) -> Self {
@@ -110,7 +113,10 @@ pub enum Kind {
     Record(usize),
     Pointer(Type),
     Array(Array),
-    Function { result: Type, signature: usize },
+    Function {
+        result: Type,
+        signature: usize,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -225,8 +231,13 @@ impl Types<'_> {
             }
             match (self.kind(first), self.kind(second)) {
                 (Kind::Pointer(one), Kind::Pointer(other)) => pairs.push((one, other)),
-                (Kind::Array(_), Kind::Array(_)) => pairs.extend(self.element(first).zip(self.element(second))),
-                (Kind::Function { result, signature }, Kind::Function { result: other, signature: theirs }) => {
+                (Kind::Array(_), Kind::Array(_)) => {
+                    pairs.extend(self.element(first).zip(self.element(second)))
+                }
+                (
+                    Kind::Function { result, signature },
+                    Kind::Function { result: other, signature: theirs },
+                ) => {
                     let parameters = self.signatures[signature].iter().zip(&self.signatures[theirs]);
                     pairs.extend(parameters.map(|(one, other)| (*one, *other)).take(MOST_PAIRS));
                     pairs.push((result, other));

@@ -1,0 +1,243 @@
+/* What upcc's output calls. upcc includes this ahead of every source, so it includes nothing itself:
+ * the program may still define _GNU_SOURCE and its like.
+ *
+ * A pointer-to-shared is a C pointer that holds, from the top, a phase, a thread and an offset. */
+#ifndef GASNETI_UPC_TRANSLATED_H
+#define GASNETI_UPC_TRANSLATED_H
+#ifdef __UPC__
+#pragma GCC system_header
+#endif
+
+#define GASNETI_UPC_ADDRESS_BITS 34
+#define GASNETI_UPC_THREAD_BITS 10
+#define GASNETI_UPC_PHASE_SHIFT (GASNETI_UPC_ADDRESS_BITS + GASNETI_UPC_THREAD_BITS)
+
+#if __SIZEOF_POINTER__ != 8
+#error "UPC needs a 64-bit target"
+#elif defined(__UPC__) && UPC_MAX_BLOCK_SIZE != 1 << (64 - GASNETI_UPC_PHASE_SHIFT)
+#error "upcc and this header disagree about the layout of a pointer-to-shared"
+#endif
+
+#define GASNETI_UPC_INLINE static __inline__ __attribute__((__always_inline__, __artificial__, __unused__))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's gasneti_upc_state. It is settled before the program runs, and calling it constant lets
+ * the compiler keep its fields in registers. */
+extern const struct gasneti_upc_job {
+    int my_thread, threads;
+    unsigned long needs_progress, reciprocal, bases[1 << GASNETI_UPC_THREAD_BITS];
+} gasneti_upc_job __asm__("gasneti_upc_state") __attribute__((__visibility__("default")));
+
+/* One for each definition of a static object that needs work at start-up. */
+typedef struct gasneti_upc_object {
+    const char *name;
+    const void *slot;
+    unsigned long size, element_size, block_size, alignment, scales_with_threads;
+    const volatile void *image;
+    unsigned long image_size;
+    void (*initialize)(const struct gasneti_upc_object *);
+} gasneti_upc_object_t;
+
+extern gasneti_upc_object_t __start_gasneti_upc_objects[] __attribute__((__visibility__("hidden")));
+extern gasneti_upc_object_t __stop_gasneti_upc_objects[] __attribute__((__visibility__("hidden")));
+
+void gasneti_upc_announce(const void *, const void *, unsigned);
+void gasneti_upc_fill(const void *, const void *, unsigned long);
+void gasneti_upc_start(void);
+void gasneti_upc_poll(void);
+void gasneti_upc_notify(int, int);
+void gasneti_upc_wait(int, int);
+void gasneti_upc_barrier(int, int);
+void *gasneti_upc_open_remote(unsigned long, unsigned long, int);
+void gasneti_upc_close_remote(unsigned long, unsigned long, int);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* The names of parameters and variables are reserved ones, because -D may define any other. */
+
+#define GASNETI_UPC_OFFSET(p) ((unsigned long)(p) & ((1UL << GASNETI_UPC_ADDRESS_BITS) - 1))
+#define GASNETI_UPC_THREAD(p) ((unsigned long)(p) >> GASNETI_UPC_ADDRESS_BITS & ((1UL << GASNETI_UPC_THREAD_BITS) - 1))
+#define GASNETI_UPC_PHASE(p) ((unsigned long)(p) >> GASNETI_UPC_PHASE_SHIFT)
+
+#ifdef __UPC_STATIC_THREADS__
+#define GASNETI_UPC_THREADS ((long)THREADS)
+#else
+#define GASNETI_UPC_THREADS ((long)gasneti_upc_job.threads)
+#endif
+
+/* Divisions that round down, as UPC's pointer arithmetic does. */
+GASNETI_UPC_INLINE long gasneti_upc_divide(long __n, long __by) {
+    long __sign = __n >> 63;
+    return (long)((unsigned long)(__n ^ __sign) / (unsigned long)__by) ^ __sign;
+}
+
+GASNETI_UPC_INLINE long gasneti_upc_divide_by_threads(long __n) {
+#ifdef __UPC_STATIC_THREADS__
+    return gasneti_upc_divide(__n, THREADS);
+#else
+    /* Exact below 2^53, and no job has that many elements. */
+    long __sign = __n >> 63;
+    unsigned long __twice = (unsigned long)(__n ^ __sign) * 2;
+    return (long)(__extension__(unsigned __int128) __twice * gasneti_upc_job.reciprocal >> 64) ^ __sign;
+#endif
+}
+
+GASNETI_UPC_INLINE void *gasneti_upc_without_phase(const volatile void *__p) {
+    return (void *)((unsigned long)__p & ((1UL << GASNETI_UPC_PHASE_SHIFT) - 1));
+}
+
+/* Moves by `count` elements of `size` bytes, in blocks of `block` elements. */
+GASNETI_UPC_INLINE void *gasneti_upc_add(const volatile void *__p, long __count, long __size, long __block) {
+    long __phase, __blocks, __rounds, __owner, __new_phase;
+    if (__block == 0) return (void *)((unsigned long)__p + (unsigned long)(__count * __size));
+    __phase = __block == 1 ? 0 : (long)GASNETI_UPC_PHASE(__p);
+    __blocks = gasneti_upc_divide(__phase + __count, __block);
+    __new_phase = __phase + __count - __blocks * __block;
+    __owner = (long)GASNETI_UPC_THREAD(__p) + __blocks;
+    __rounds = gasneti_upc_divide_by_threads(__owner);
+    __owner -= __rounds * GASNETI_UPC_THREADS;
+    return (void *)((unsigned long)__new_phase << GASNETI_UPC_PHASE_SHIFT |
+                    (unsigned long)__owner << GASNETI_UPC_ADDRESS_BITS |
+                    GASNETI_UPC_OFFSET((unsigned long)__p +
+                                       (unsigned long)((__rounds * __block + __new_phase - __phase) * __size)));
+}
+
+/* How many elements `p` is after `q`. */
+GASNETI_UPC_INLINE long gasneti_upc_distance(const volatile void *__p, const volatile void *__q, long __size,
+                                             long __block) {
+    long __bytes = (long)GASNETI_UPC_OFFSET(__p) - (long)GASNETI_UPC_OFFSET(__q);
+    long __phases = (long)GASNETI_UPC_PHASE(__p) - (long)GASNETI_UPC_PHASE(__q);
+    long __threads = (long)GASNETI_UPC_THREAD(__p) - (long)GASNETI_UPC_THREAD(__q);
+    if (__block == 0) return __bytes / __size;
+    return (__bytes / __size - __phases) * GASNETI_UPC_THREADS + __threads * __block + __phases;
+}
+
+GASNETI_UPC_INLINE void *gasneti_upc_to_local(const volatile void *__p) {
+    unsigned long __base = gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)];
+    /* Programs cast a pointer to another thread's block to find their own, which has the same offset. */
+    if (__base == 0) __base = gasneti_upc_job.bases[gasneti_upc_job.my_thread];
+    return __p ? (void *)(__base + GASNETI_UPC_OFFSET(__p)) : (void *)0;
+}
+
+/* The address at which to read or change an object: its own if it is mapped, or else a stand-in's. */
+GASNETI_UPC_INLINE void *gasneti_upc_open(const volatile void *__p, unsigned long __size, int __needs_value) {
+    unsigned long __base = gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)];
+    if (__builtin_expect(__base != 0, 1)) return (void *)(__base + GASNETI_UPC_OFFSET(__p));
+    return gasneti_upc_open_remote((unsigned long)__p, __size, __needs_value);
+}
+
+/* Follows a change. */
+GASNETI_UPC_INLINE void gasneti_upc_close(const volatile void *__p, unsigned long __size, int __is_bit_field) {
+    if (__builtin_expect(gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)] == 0, 0))
+        gasneti_upc_close_remote((unsigned long)__p, __size, __is_bit_field);
+}
+
+GASNETI_UPC_INLINE void gasneti_upc_progress(void) {
+    if (__builtin_expect(gasneti_upc_job.needs_progress != 0, 0)) gasneti_upc_poll();
+}
+
+/* Accesses over the network are complete when they return, so only the processor needs ordering. */
+GASNETI_UPC_INLINE void gasneti_upc_fence(void) {
+    gasneti_upc_progress();
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+GASNETI_UPC_INLINE void gasneti_upc_acquire(void) { __atomic_thread_fence(__ATOMIC_ACQUIRE); }
+GASNETI_UPC_INLINE void gasneti_upc_release(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }
+
+#ifdef __UPC__
+
+/* Whether this thread is inside a controlling upc_forall. */
+extern int gasneti_upc_in_forall;
+__attribute__((__weak__, __visibility__("default"))) int gasneti_upc_in_forall;
+
+typedef struct {
+    int is_controlling;
+    /* Set if the loop visits every iteration and has to test its affinity. */
+    int tests_each;
+    long index;
+    /* The element that `index` stands for, counted within this thread. */
+    long local;
+    /* Element `index + shift` of an array with blocks of `block` has the iteration's affinity. */
+    long shift, block;
+    long left_in_block, gap;
+} gasneti_upc_loop_t;
+
+GASNETI_UPC_INLINE gasneti_upc_loop_t gasneti_upc_loop_enter(void) {
+    gasneti_upc_loop_t __loop = {0, 0, 0, 0, 0, 0, 0, 0};
+    __loop.is_controlling = !gasneti_upc_in_forall;
+    gasneti_upc_in_forall = 1;
+    return __loop;
+}
+
+GASNETI_UPC_INLINE void gasneti_upc_loop_leave(gasneti_upc_loop_t *__loop) {
+    gasneti_upc_in_forall = !__loop->is_controlling;
+}
+
+GASNETI_UPC_INLINE int gasneti_upc_owns_pointer(const volatile void *__p) {
+    return (int)GASNETI_UPC_THREAD(__p) == gasneti_upc_job.my_thread;
+}
+
+GASNETI_UPC_INLINE int gasneti_upc_owns_index(long __n) {
+    /* A hash may be too large for the multiplication. */
+    if (__builtin_expect((unsigned long)__n >> 53 != 0, 0))
+        return (int)((unsigned long)__n % (unsigned long)GASNETI_UPC_THREADS) == gasneti_upc_job.my_thread;
+    return __n - gasneti_upc_divide_by_threads(__n) * GASNETI_UPC_THREADS == gasneti_upc_job.my_thread;
+}
+
+/* Goes to this thread's first iteration from `first` on. */
+GASNETI_UPC_INLINE int gasneti_upc_loop_seek(gasneti_upc_loop_t *__loop, long __first, long __shift, long __block,
+                                             int __is_regular) {
+    long __round, __into_mine;
+    __loop->index = __first;
+    __loop->shift = __shift;
+    __loop->block = __block;
+    __loop->tests_each = __loop->is_controlling && !(__is_regular && __block > 0);
+    if (!__loop->is_controlling || __loop->tests_each) return 0;
+    __round = gasneti_upc_divide(__first + __shift - gasneti_upc_job.my_thread * __block, __block * GASNETI_UPC_THREADS);
+    __into_mine = __first + __shift - (__round * GASNETI_UPC_THREADS + gasneti_upc_job.my_thread) * __block;
+    if (__into_mine >= __block) {
+        __loop->index += __block * GASNETI_UPC_THREADS - __into_mine;
+        __round += 1;
+        __into_mine = 0;
+    }
+    __loop->local = __round * __block + __into_mine;
+    __loop->left_in_block = __block - __into_mine;
+    __loop->gap = __block * (GASNETI_UPC_THREADS - 1);
+    return 1;
+}
+
+/* The same for the affinity `&origin[index + offset]`, where each step is a row of `row` elements. */
+GASNETI_UPC_INLINE int gasneti_upc_loop_seek_pointer(gasneti_upc_loop_t *__loop, long __first, long __offset,
+                                                     const volatile void *__origin, long __block, long __row) {
+    long __start = (long)GASNETI_UPC_THREAD(__origin) * __block + (long)GASNETI_UPC_PHASE(__origin);
+    return gasneti_upc_loop_seek(__loop, __first, __start / __row + __offset, __block / __row,
+                                 __block % __row == 0 && __start % __row == 0);
+}
+
+GASNETI_UPC_INLINE void gasneti_upc_loop_step(gasneti_upc_loop_t *__loop) {
+    __loop->index += 1;
+    __loop->local += 1;
+    if (__loop->block == 1 || __builtin_expect(--__loop->left_in_block == 0, 0)) {
+        __loop->left_in_block = __loop->block;
+        __loop->index += __loop->gap;
+    }
+}
+
+/* If `p[index]` is this thread's in each of its iterations, the address that `local` counts from. */
+GASNETI_UPC_INLINE void *gasneti_upc_loop_part(const gasneti_upc_loop_t *__loop, const volatile void *__p,
+                                               unsigned long __size, long __block) {
+    if (!__loop->is_controlling || __loop->tests_each || __loop->block != __block ||
+        __loop->shift != (long)GASNETI_UPC_THREAD(__p) * __block + (long)GASNETI_UPC_PHASE(__p))
+        return (void *)0;
+    return (void *)(gasneti_upc_job.bases[gasneti_upc_job.my_thread] + GASNETI_UPC_OFFSET(__p) -
+                    GASNETI_UPC_PHASE(__p) * __size);
+}
+
+#endif
+#endif

@@ -1,0 +1,196 @@
+//! Shared accesses that leave the host, bulk copies, atomic operations and timers.
+
+use std::ffi::{c_int, c_uint, c_void};
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use super::{gasneti_upc_domain_ptr_t, gasneti_upc_source_t, upcr_shared_ptr_t};
+use crate::am;
+use crate::atomics::Op;
+use crate::error::fatal;
+use crate::event::{EVERY_KIND, Handle, Operation};
+use crate::tools::timer;
+use crate::topology::Call;
+use crate::upc::atomic::{self, Operand};
+use crate::upc::{Shared, memory};
+
+/// A copy is complete on return.
+pub const GASNETI_UPC_BLOCKING: c_int = 0;
+/// A copy returns a handle.
+pub const GASNETI_UPC_EXPLICIT: c_int = 1;
+/// A copy is completed by `upc_synci`.
+pub const GASNETI_UPC_IMPLICIT: c_int = 2;
+
+#[inline(always)]
+fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)) -> usize {
+    if completion == GASNETI_UPC_IMPLICIT {
+        begin(call, &mut am::thread::implicit());
+        return Handle::DONE.bits();
+    }
+    let mut operation = Operation::explicit();
+    begin(call, &mut operation);
+    let handle = operation.into_handle();
+    if completion == GASNETI_UPC_EXPLICIT {
+        return handle.bits();
+    }
+    am::wait_for(call, handle);
+    Handle::DONE.bits()
+}
+
+/// A local stand-in for an object of a thread that is not mapped, with its value if that is needed.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_open_remote(pointer: u64, size: usize, needs_value: c_int) -> *mut c_void {
+    memory::open(Shared(pointer), size, needs_value != 0).cast()
+}
+
+/// Writes the stand-in back: all of it, or the bytes that have changed.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_close_remote(pointer: u64, size: usize, only_changes: c_int) {
+    memory::close(Shared(pointer), size, only_changes != 0);
+}
+
+/// Handles the messages that have arrived.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_poll() {
+    am::client_poll("upc_fence");
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_memput(
+    dst: upcr_shared_ptr_t,
+    src: *const c_void,
+    n: usize,
+    completion: c_int,
+) -> usize {
+    // SAFETY: UPC requires the source to stay until the copy is complete.
+    start("upc_memput", completion, |call, operation| unsafe {
+        memory::put(call, dst, src.cast(), n, operation)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_memget(
+    dst: *mut c_void,
+    src: gasneti_upc_source_t,
+    n: usize,
+    completion: c_int,
+) -> usize {
+    // SAFETY: UPC requires the destination to stay until the copy is complete.
+    start("upc_memget", completion, |call, operation| unsafe {
+        memory::get(call, dst.cast(), src, n, operation)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_memcpy(
+    dst: upcr_shared_ptr_t,
+    src: gasneti_upc_source_t,
+    n: usize,
+    completion: c_int,
+) -> usize {
+    start("upc_memcpy", completion, |call, operation| memory::copy(call, dst, src, n, operation))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_memset(dst: upcr_shared_ptr_t, c: c_int, n: usize, completion: c_int) -> usize {
+    start("upc_memset", completion, |call, operation| memory::fill(call, dst, c as u8, n, operation))
+}
+
+/// Says whether a copy is complete, after waiting for that if `waits`. If so, the handle is used up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_sync(handle: usize, waits: c_int) -> c_int {
+    // SAFETY: the handle is one that a copy returned.
+    let handle = unsafe { Handle::from_bits(handle) };
+    if waits != 0 {
+        am::wait_for("upc_sync", handle);
+        return 1;
+    }
+    if !handle.is_done() {
+        am::client_poll("upc_sync_attempt");
+    }
+    handle.try_retire().into()
+}
+
+/// The same for all of this thread's copies without handles.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_synci(waits: c_int) -> c_int {
+    if waits != 0 {
+        am::wait_for_implicit("upc_synci", EVERY_KIND);
+    } else {
+        am::client_poll("upc_synci_attempt");
+    }
+    am::thread::current().implicit.event().is_done(EVERY_KIND).into()
+}
+
+/// Copies without handles from here to `bupc_end_accessregion` share the handle that it returns.
+#[unsafe(no_mangle)]
+pub extern "C" fn bupc_begin_accessregion() {
+    am::thread::current().implicit.begin_region("bupc_begin_accessregion");
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn bupc_end_accessregion() -> usize {
+    am::thread::current().implicit.end_region("bupc_end_accessregion").bits()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_domain_alloc(upc_type: c_int, ops: c_uint) -> gasneti_upc_domain_ptr_t {
+    atomic::allocate_domain("upc_all_atomicdomain_alloc", upc_type, ops)
+}
+
+/// The operand type of a domain, which must allow `op`.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_domain_type(domain: gasneti_upc_domain_ptr_t, op: c_uint) -> c_int {
+    atomic::domain_type("upc_atomic", domain, op)
+}
+
+/// Applies `op` to `target`. The local pointers lead to values of `upc_type`, or are null if not needed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_atomic(
+    upc_type: c_int,
+    is_strict: c_int,
+    fetch: *mut c_void,
+    op: c_uint,
+    target: gasneti_upc_source_t,
+    operand1: *const c_void,
+    operand2: *const c_void,
+) {
+    const CALL: Call = "upc_atomic";
+    let (operand, op) = (Operand::of(CALL, upc_type), atomic::operation(CALL, op));
+    let is_narrow = operand.size() == size_of::<u32>();
+    let read = |pointer: *const c_void, is_needed: bool| match is_needed {
+        false => 0,
+        true if pointer.is_null() => fatal!("{CALL}: an operand of {op:?} is null"),
+        // SAFETY: it points to a value of the operand's type.
+        true => unsafe { if is_narrow { (*pointer.cast::<u32>()).into() } else { *pointer.cast::<u64>() } },
+    };
+    let operands = [
+        read(operand1, !matches!(op, Op::Get | Op::Inc | Op::Dec)),
+        read(operand2, op == Op::CompareAndSwap),
+    ];
+    let order = || (is_strict != 0).then(|| fence(SeqCst));
+    order();
+    let found = operand.apply(CALL, target, op, operands);
+    order();
+    if !fetch.is_null() {
+        // SAFETY: it points to room for a value of the operand's type.
+        unsafe { if is_narrow { *fetch.cast() = found as u32 } else { *fetch.cast() = found } };
+    }
+}
+
+/// Nanoseconds on a clock that never goes back.
+#[unsafe(no_mangle)]
+pub extern "C" fn bupc_ticks_now() -> u64 {
+    crate::sys::host::monotonic_ns()
+}
+
+/// The smallest step of that clock, in microseconds.
+#[unsafe(no_mangle)]
+pub extern "C" fn bupc_tick_granularityus() -> f64 {
+    *timer::GRANULARITY_US
+}
+
+/// What it costs to read that clock, in microseconds.
+#[unsafe(no_mangle)]
+pub extern "C" fn bupc_tick_overheadus() -> f64 {
+    *timer::OVERHEAD_US
+}

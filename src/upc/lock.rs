@@ -1,0 +1,151 @@
+//! Locks, granted in the order in which they were asked for. A waiter spins on its own memory.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU16, AtomicU64, fence};
+
+use super::job::{self, Atomics, Region};
+use super::service::{Guard, Service};
+use super::{Shared, heap};
+use crate::am::{self, Awaited};
+use crate::error::fatal;
+use crate::tools::observe;
+use crate::topology::{Call, Rank};
+
+const LIVE: u64 = u64::from_le_bytes(*b"upc_lock");
+/// These two share a range with the thread numbers.
+const NOBODY: u16 = u16::MAX;
+const NOT_A_LOCK: u16 = NOBODY - 1;
+/// Added to the holder in the answer to an unlock by another thread.
+const HELD_BY: u16 = 1 << 14;
+
+#[repr(C)]
+struct Lock {
+    /// The heap overwrites this when the lock is freed.
+    mark: AtomicU64,
+    guard: Guard,
+    holder: AtomicU16,
+    first_waiter: AtomicU16,
+    last_waiter: AtomicU16,
+}
+
+// SAFETY: every field is an atomic integer.
+unsafe impl Atomics for Lock {}
+
+fn with_lock(region: Region, offset: usize, work: impl FnOnce(&Lock) -> u16) -> usize {
+    let lock = region.get::<Lock>(offset).filter(|lock| lock.mark.load(Relaxed) == LIVE);
+    lock.map_or(NOT_A_LOCK, |lock| lock.guard.with(|| work(lock))).into()
+}
+
+impl Lock {
+    /// Returns who held it before.
+    fn take_if_free(&self, thread: Rank) -> u16 {
+        let holder = self.holder.load(Relaxed);
+        if holder == NOBODY {
+            self.holder.store(thread as u16, Relaxed);
+        }
+        holder
+    }
+}
+
+pub(super) fn serve_try(region: Region, thread: Rank, offset: usize) -> usize {
+    with_lock(region, offset, |lock| lock.take_if_free(thread))
+}
+
+pub(super) fn serve_lock(region: Region, thread: Rank, offset: usize) -> usize {
+    with_lock(region, offset, |lock| {
+        let (holder, next) = (lock.take_if_free(thread), &region.control().next_waiter);
+        if holder != NOBODY {
+            next[thread as usize].store(NOBODY, Relaxed);
+            let link = match lock.first_waiter.load(Relaxed) {
+                NOBODY => &lock.first_waiter,
+                _ => &next[usize::from(lock.last_waiter.load(Relaxed))],
+            };
+            link.store(thread as u16, Relaxed);
+            lock.last_waiter.store(thread as u16, Relaxed);
+        }
+        holder
+    })
+}
+
+/// Returns the new holder, who has yet to be told.
+pub(super) fn serve_unlock(region: Region, thread: Rank, offset: usize) -> usize {
+    with_lock(region, offset, |lock| {
+        if lock.holder.load(Relaxed) != thread as u16 {
+            return HELD_BY + lock.holder.load(Relaxed).min(HELD_BY);
+        }
+        let successor = lock.first_waiter.load(Relaxed);
+        if successor != NOBODY {
+            lock.first_waiter
+                .store(region.control().next_waiter[usize::from(successor)].load(Relaxed), Relaxed);
+        }
+        lock.holder.store(successor, Relaxed);
+        successor
+    })
+}
+
+pub(super) fn serve_grant(region: Region, _: Rank, _: usize) -> usize {
+    region.control().granted.store(1, Release);
+    0
+}
+
+fn ask(call: Call, service: Service, lock: Shared) -> u16 {
+    job::get(call).check(call, lock, size_of::<Lock>());
+    observe::record(call, Some(lock.thread()), 0);
+    match service.at(call, lock.thread(), lock.offset()) as u16 {
+        NOT_A_LOCK => {
+            fatal!("{call}: offset {:#x} of thread {} is not a live lock", lock.offset(), lock.thread())
+        }
+        answer => answer,
+    }
+}
+
+pub fn allocate(call: Call) -> Shared {
+    let pointer = heap::allocate(call, size_of::<Lock>());
+    let lock: &Lock = job::get(call).own_region().get(pointer.offset()).expect("it has just been allocated");
+    lock.guard.reset();
+    lock.holder.store(NOBODY, Relaxed);
+    lock.first_waiter.store(NOBODY, Relaxed);
+    lock.mark.store(LIVE, Release);
+    pointer
+}
+
+/// Returns the thread that holds the lock, unless this one has now got it.
+fn request(call: Call, service: Service, lock: Shared) -> Option<Rank> {
+    let holder = Some(ask(call, service, lock)).filter(|holder| *holder != NOBODY).map(Rank::from);
+    if holder == Some(job::get(call).me) {
+        fatal!("{call}: this thread holds the lock already");
+    }
+    holder
+}
+
+pub fn acquire(call: Call, lock: Shared) {
+    if let Some(holder) = request(call, Service::Lock, lock) {
+        let granted = &job::get(call).own_region().control().granted;
+        am::wait_until(Awaited::rank(call, holder), || granted.load(Acquire) != 0);
+        granted.store(0, Relaxed);
+    }
+    // A thread that takes its own lock in a loop must not shut out those that ask by message.
+    job::get(call).progress(call);
+    fence(SeqCst);
+}
+
+pub fn attempt(call: Call, lock: Shared) -> bool {
+    job::get(call).progress(call);
+    let is_taken = request(call, Service::TryLock, lock).is_none();
+    fence(SeqCst);
+    is_taken
+}
+
+pub fn release(call: Call, lock: Shared) {
+    fence(SeqCst);
+    match ask(call, Service::Unlock, lock) {
+        NOBODY => {}
+        successor @ ..HELD_BY => {
+            Service::Grant.at(call, successor.into(), 0);
+            job::wake(successor.into());
+        }
+        refusal if refusal - HELD_BY == HELD_BY => fatal!("{call}: the lock is not held"),
+        refusal => fatal!("{call}: the lock is held by thread {}, not by this one", refusal - HELD_BY),
+    }
+}

@@ -1,0 +1,118 @@
+//! Copies to and from shared memory, and single accesses to threads that are not mapped here.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+
+use super::{Shared, job};
+use crate::am::Patience;
+use crate::event::Operation;
+use crate::rma::{self, SourceUse, Transfer};
+use crate::topology::Call;
+
+pub(super) fn transfer(call: Call, pointer: Shared, local: *const u8, len: usize) -> Transfer {
+    let (target, remote) = job::get(call).remote(call, pointer, len);
+    Transfer { call, target, remote, local: local.cast_mut(), len, patience: Patience::Wait }
+}
+
+/// # Safety
+/// `len` bytes stay readable at `source` until `operation` is done.
+pub unsafe fn put(call: Call, dest: Shared, source: *const u8, len: usize, operation: &mut Operation) {
+    if len > 0 {
+        // SAFETY: the caller vouches for the source.
+        let started = unsafe { rma::put(transfer(call, dest, source, len), SourceUse::Deferred, operation) };
+        started.expect("a patient put is never busy");
+    }
+}
+
+/// # Safety
+/// `len` bytes stay writable at `dest` until `operation` is done.
+pub unsafe fn get(call: Call, dest: *mut u8, source: Shared, len: usize, operation: &mut Operation) {
+    if len > 0 {
+        // SAFETY: the caller vouches for the destination.
+        unsafe { rma::get(transfer(call, source, dest, len), operation) }
+            .expect("a patient get is never busy");
+    }
+}
+
+pub fn fill(call: Call, dest: Shared, value: u8, len: usize, operation: &mut Operation) {
+    if len > 0 {
+        let (target, remote) = job::get(call).remote(call, dest, len);
+        rma::fill(call, target, remote, value, len, operation);
+    }
+}
+
+pub(super) fn read(call: Call, dest: &mut [u8], source: Shared) {
+    // SAFETY: the slice is borrowed until the get is done.
+    rma::blocking(call, |operation| unsafe { get(call, dest.as_mut_ptr(), source, dest.len(), operation) });
+}
+
+fn write(call: Call, dest: Shared, source: &[u8]) {
+    // SAFETY: the slice is borrowed until the put is done.
+    rma::blocking(call, |operation| unsafe { put(call, dest, source.as_ptr(), source.len(), operation) });
+}
+
+/// A copy between two threads that are both out of reach passes through this one, and is done on return.
+pub fn copy(call: Call, dest: Shared, source: Shared, len: usize, operation: &mut Operation) {
+    const RELAY_BYTES: usize = 1 << 20;
+    if len == 0 || dest.with_phase(0) == source.with_phase(0) {
+        return;
+    }
+    let job = job::get(call);
+    match (job.local(call, dest, len), job.local(call, source, len)) {
+        // SAFETY: the range was checked against a segment, which stays mapped.
+        (_, Some(source)) => unsafe { put(call, dest, source, len, operation) },
+        // SAFETY: as above.
+        (Some(dest), None) => unsafe { get(call, dest, source, len, operation) },
+        (None, None) => {
+            let mut relay = vec![0; len.min(RELAY_BYTES)];
+            for done in (0..len).step_by(RELAY_BYTES) {
+                let piece = &mut relay[..RELAY_BYTES.min(len - done)];
+                read(call, piece, source.plus(done));
+                write(call, dest.plus(done), piece);
+            }
+        }
+    }
+}
+
+const ACCESS: Call = "a shared access";
+/// No C type that can be shared needs more.
+const STAND_IN_ALIGNMENT: usize = 64;
+
+thread_local! {
+    /// It has no destructor, so that exit hooks can use it.
+    static STAND_IN: Cell<Option<&'static mut Vec<u8>>> = const { Cell::new(None) };
+}
+
+/// Lends this thread's stand-in for a remote object of `len` bytes, and room for what it was at first.
+fn with_stand_in<T>(len: usize, work: impl FnOnce(&mut [u8], &mut [u8]) -> T) -> T {
+    let buffer = STAND_IN.take().unwrap_or_else(|| Box::leak(Box::default()));
+    buffer.resize(buffer.len().max(2 * len + STAND_IN_ALIGNMENT), 0);
+    let start = buffer.as_ptr().align_offset(STAND_IN_ALIGNMENT);
+    let (current, original) = buffer[start..start + 2 * len].split_at_mut(len);
+    let outcome = work(current, original);
+    STAND_IN.set(Some(buffer));
+    outcome
+}
+
+/// A local stand-in for the object at `pointer`, valid until the next one is asked for.
+pub fn open(pointer: Shared, len: usize, needs_value: bool) -> *mut u8 {
+    job::get(ACCESS).check(ACCESS, pointer, len);
+    with_stand_in(len, |current, original| {
+        if needs_value {
+            read(ACCESS, current, pointer);
+            original.copy_from_slice(current);
+        }
+        current.as_mut_ptr()
+    })
+}
+
+/// Writes the stand-in back. Bytes around a bit-field may be other threads' to change, so for one
+/// only those that differ are written.
+pub fn close(pointer: Shared, len: usize, only_changes: bool) {
+    with_stand_in(len, |current, original| {
+        let differs = |at: &usize| !only_changes || current[*at] != original[*at];
+        if let Some((first, last)) = (0..len).find(differs).zip((0..len).rfind(differs)) {
+            write(ACCESS, pointer.plus(first), &current[first..=last]);
+        }
+    });
+}

@@ -1,0 +1,145 @@
+//! Reductions and prefix reductions over a block-cyclic array.
+//!
+//! Each thread folds its own runs of elements, all exchange the results, and those are folded in order.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use super::{Shared, collective, job};
+use crate::topology::{Call, Rank};
+use crate::{coll, team};
+
+/// Combines `count` elements into `total`, in order, and stores each step in `steps` unless that is null.
+pub type Fold = unsafe extern "C" fn(
+    context: *const c_void,
+    total: *mut c_void,
+    elements: *const c_void,
+    count: usize,
+    steps: *mut c_void,
+);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// The total goes to the destination.
+    One,
+    /// The total goes to the destination's offset in every thread.
+    All,
+    /// The destination is laid out as the source is, and each element gets the total so far.
+    Prefixes,
+}
+
+pub struct Reduction {
+    pub call: Call,
+    pub dest: Shared,
+    pub source: Shared,
+    pub count: usize,
+    /// In elements; 0 if indefinite.
+    pub block_size: usize,
+    pub element_size: usize,
+    pub is_commutative: bool,
+    pub delivery: Delivery,
+    pub fold: Fold,
+    pub context: *const c_void,
+}
+
+/// Consecutive elements of one thread, counted from the start of the first element's block.
+struct Run {
+    thread: Rank,
+    elements: Range<usize>,
+}
+
+impl Reduction {
+    fn phase(&self) -> usize {
+        if self.block_size == 0 { 0 } else { self.source.phase() % self.block_size }
+    }
+
+    /// The array's blocks in order. Where order does not matter, one run for each thread.
+    fn runs(&self, threads: usize) -> impl Iterator<Item = Run> {
+        let block = if self.block_size == 0 { self.count.max(1) } else { self.block_size };
+        let first = self.source.thread() as usize * block + self.phase();
+        let end = first + self.count;
+        let held_before = move |position: usize, thread: usize| {
+            position / (block * threads) * block
+                + (position % (block * threads)).saturating_sub(thread * block).min(block)
+        };
+        let merges = self.is_commutative && self.delivery != Delivery::Prefixes;
+        let numbers = if merges { 0..threads } else { first / block..end.div_ceil(block) };
+        let run = move |number: usize| {
+            let (thread, start) = (number % threads, number * block);
+            let (from, to) = if merges { (first, end) } else { (start.max(first), (start + block).min(end)) };
+            Run { thread: thread as Rank, elements: held_before(from, thread)..held_before(to, thread) }
+        };
+        numbers.map(run).filter(|run| !run.elements.is_empty())
+    }
+
+    /// Where one of this thread's runs is, in the source or in a destination like it.
+    fn address(&self, array: Shared, run: &Run) -> *mut u8 {
+        let offset = (array.offset() + run.elements.start * self.element_size)
+            .wrapping_sub(self.phase() * self.element_size);
+        job::get(self.call).own(self.call, Shared::new(0, offset), run.elements.len() * self.element_size)
+    }
+
+    /// An empty `total` starts as the first element.
+    unsafe fn fold_into(
+        &self,
+        total: &mut Vec<u8>,
+        mut elements: *const u8,
+        mut count: usize,
+        mut steps: *mut u8,
+    ) {
+        // SAFETY: the caller gives `count` elements, at least one, and null or room for as many steps.
+        unsafe {
+            if total.is_empty() {
+                total.extend(std::slice::from_raw_parts(elements, self.element_size));
+                if !steps.is_null() {
+                    steps.copy_from(elements, self.element_size);
+                    steps = steps.add(self.element_size);
+                }
+                (elements, count) = (elements.add(self.element_size), count - 1);
+            }
+            (self.fold)(self.context, total.as_mut_ptr().cast(), elements.cast(), count, steps.cast());
+        }
+    }
+
+    /// # Safety
+    /// `fold` is sound for `context` and for elements of `element_size` bytes at any alignment.
+    pub unsafe fn run(&self, flags: i32) {
+        let (call, job, nowhere) = (self.call, job::get(self.call), std::ptr::null_mut());
+        let runs = || self.runs(job.threads as usize);
+        collective::synchronized(call, flags, || {
+            let (mut total, mut mine) = (Vec::new(), Vec::new());
+            for run in runs().filter(|run| run.thread == job.me) {
+                // SAFETY: the run's address has been checked.
+                unsafe {
+                    self.fold_into(&mut total, self.address(self.source, &run), run.elements.len(), nowhere)
+                };
+                mine.append(&mut total);
+            }
+            let everyone = coll::all_gather_bytes(call, team::world(call), &mine);
+            if self.delivery == Delivery::One && self.dest.thread() != job.me {
+                return;
+            }
+            let mut partials: Vec<_> =
+                everyone.iter().map(|bytes| bytes.chunks_exact(self.element_size)).collect();
+            for run in runs() {
+                let Some(partial) = partials[run.thread as usize].next() else {
+                    crate::error::fatal!("{call}: thread {} was given other arguments", run.thread)
+                };
+                // SAFETY: a partial result is one element, and both of the run's addresses are checked.
+                unsafe {
+                    if self.delivery == Delivery::Prefixes && run.thread == job.me {
+                        let (source, dest) = (self.address(self.source, &run), self.address(self.dest, &run));
+                        self.fold_into(&mut total, source, run.elements.len(), dest);
+                    } else {
+                        self.fold_into(&mut total, partial.as_ptr(), 1, nowhere);
+                    }
+                }
+            }
+            if self.delivery != Delivery::Prefixes {
+                // SAFETY: the place has been checked.
+                unsafe { job.own(call, self.dest, total.len()).copy_from(total.as_ptr(), total.len()) };
+            }
+        });
+    }
+}
