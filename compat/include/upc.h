@@ -4,6 +4,7 @@
 
 /* Programs written for Berkeley UPC count on getting these. */
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -166,10 +166,12 @@ typedef struct {
     /* Element `index + shift` of an array with blocks of `block` has the iteration's affinity. */
     long shift, block;
     long left_in_block, gap;
+    /* A run is iterations up to `local == run_end`, whose indices are `stride` apart. */
+    long run_end, stride;
 } gasneti_upc_loop_t;
 
 GASNETI_UPC_INLINE gasneti_upc_loop_t gasneti_upc_loop_enter(void) {
-    gasneti_upc_loop_t __loop = {0, 0, 0, 0, 0, 0, 0, 0};
+    gasneti_upc_loop_t __loop = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     __loop.is_controlling = !gasneti_upc_in_forall;
     gasneti_upc_in_forall = 1;
     return __loop;
@@ -227,6 +229,26 @@ GASNETI_UPC_INLINE void gasneti_upc_loop_step(gasneti_upc_loop_t *__loop) {
         __loop->left_in_block = __loop->block;
         __loop->index += __loop->gap;
     }
+}
+
+/* In place of single steps: starts the next run, unless the index has reached `limit`. */
+GASNETI_UPC_INLINE int gasneti_upc_loop_next_run(gasneti_upc_loop_t *__loop, long __limit) {
+    long __length;
+    if (__loop->left_in_block == 0) {
+        __loop->left_in_block = __loop->block;
+        __loop->index += __loop->gap;
+    }
+    if (__loop->index >= __limit) return 0;
+    __length = __limit - __loop->index;
+    if (__loop->block == 1) {
+        __loop->stride = GASNETI_UPC_THREADS;
+        __loop->run_end = __loop->local + gasneti_upc_divide_by_threads(__length - 1) + 1;
+    } else {
+        __loop->stride = 1;
+        __loop->run_end = __loop->local + (__length < __loop->left_in_block ? __length : __loop->left_in_block);
+        __loop->left_in_block = 0;
+    }
+    return 1;
 }
 
 /* If `p[index]` is this thread's in each of its iterations, the address that `local` counts from. */

@@ -46,7 +46,7 @@ pub(super) fn read(call: Call, dest: &mut [u8], source: Shared) {
     rma::blocking(call, |operation| unsafe { get(call, dest.as_mut_ptr(), source, dest.len(), operation) });
 }
 
-fn write(call: Call, dest: Shared, source: &[u8]) {
+pub(super) fn write(call: Call, dest: Shared, source: &[u8]) {
     // SAFETY: the slice is borrowed until the put is done.
     rma::blocking(call, |operation| unsafe { put(call, dest, source.as_ptr(), source.len(), operation) });
 }

@@ -6,7 +6,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 
-use super::{Shared, collective, job};
+use super::{Shared, collective, job, memory};
 use crate::topology::{Call, Rank};
 use crate::{coll, team};
 
@@ -25,7 +25,7 @@ pub enum Delivery {
     One,
     /// The total goes to the destination's offset in every thread.
     All,
-    /// The destination is laid out as the source is, and each element gets the total so far.
+    /// The destination has the source's block size, and each element gets the total so far.
     Prefixes,
 }
 
@@ -47,6 +47,8 @@ pub struct Reduction {
 struct Run {
     thread: Rank,
     elements: Range<usize>,
+    /// The first one's index in the array, if the run is a single block.
+    index: usize,
 }
 
 impl Reduction {
@@ -68,16 +70,39 @@ impl Reduction {
         let run = move |number: usize| {
             let (thread, start) = (number % threads, number * block);
             let (from, to) = if merges { (first, end) } else { (start.max(first), (start + block).min(end)) };
-            Run { thread: thread as Rank, elements: held_before(from, thread)..held_before(to, thread) }
+            Run {
+                thread: thread as Rank,
+                elements: held_before(from, thread)..held_before(to, thread),
+                index: from - first,
+            }
         };
         numbers.map(run).filter(|run| !run.elements.is_empty())
     }
 
-    /// Where one of this thread's runs is, in the source or in a destination like it.
-    fn address(&self, array: Shared, run: &Run) -> *mut u8 {
-        let offset = (array.offset() + run.elements.start * self.element_size)
+    /// Where one of this thread's runs is.
+    fn address(&self, run: &Run) -> *mut u8 {
+        let offset = (self.source.offset() + run.elements.start * self.element_size)
             .wrapping_sub(self.phase() * self.element_size);
         job::get(self.call).own(self.call, Shared::new(0, offset), run.elements.len() * self.element_size)
+    }
+
+    /// Stores results from `index` on. Before UPC 1.3 the destination could have any thread and phase.
+    fn store_prefixes(&self, index: usize, mut results: &[u8]) {
+        let (block, size, threads) =
+            (self.block_size, self.element_size, job::get(self.call).threads as usize);
+        if block == 0 {
+            return memory::write(self.call, self.dest.plus(index * size), results);
+        }
+        let phase = self.dest.phase() % block;
+        let mut position = self.dest.thread() as usize * block + phase + index;
+        while !results.is_empty() {
+            let (piece, rest) = results.split_at(results.len().min((block - position % block) * size));
+            let offset = self.dest.offset()
+                + (position / (block * threads) * block + position % block) * size
+                - phase * size;
+            memory::write(self.call, Shared::new((position / block % threads) as Rank, offset), piece);
+            (results, position) = (rest, position + piece.len() / size);
+        }
     }
 
     /// An empty `total` starts as the first element.
@@ -108,12 +133,10 @@ impl Reduction {
         let (call, job, nowhere) = (self.call, job::get(self.call), std::ptr::null_mut());
         let runs = || self.runs(job.threads as usize);
         collective::synchronized(call, flags, || {
-            let (mut total, mut mine) = (Vec::new(), Vec::new());
+            let (mut total, mut mine, mut steps) = (Vec::new(), Vec::new(), Vec::new());
             for run in runs().filter(|run| run.thread == job.me) {
                 // SAFETY: the run's address has been checked.
-                unsafe {
-                    self.fold_into(&mut total, self.address(self.source, &run), run.elements.len(), nowhere)
-                };
+                unsafe { self.fold_into(&mut total, self.address(&run), run.elements.len(), nowhere) };
                 mine.append(&mut total);
             }
             let everyone = coll::all_gather_bytes(call, team::world(call), &mine);
@@ -126,11 +149,17 @@ impl Reduction {
                 let Some(partial) = partials[run.thread as usize].next() else {
                     crate::error::fatal!("{call}: thread {} was given other arguments", run.thread)
                 };
-                // SAFETY: a partial result is one element, and both of the run's addresses are checked.
+                // SAFETY: a partial result is one element, and the run's address is checked.
                 unsafe {
                     if self.delivery == Delivery::Prefixes && run.thread == job.me {
-                        let (source, dest) = (self.address(self.source, &run), self.address(self.dest, &run));
-                        self.fold_into(&mut total, source, run.elements.len(), dest);
+                        steps.resize(run.elements.len() * self.element_size, 0);
+                        self.fold_into(
+                            &mut total,
+                            self.address(&run),
+                            run.elements.len(),
+                            steps.as_mut_ptr(),
+                        );
+                        self.store_prefixes(run.index, &steps);
                     } else {
                         self.fold_into(&mut total, partial.as_ptr(), 1, nowhere);
                     }

@@ -29,7 +29,8 @@ fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)
     let mut operation = Operation::explicit();
     begin(call, &mut operation);
     let handle = operation.into_handle();
-    if completion == GASNETI_UPC_EXPLICIT {
+    if completion != GASNETI_UPC_BLOCKING {
+        debug_assert_eq!(completion, GASNETI_UPC_EXPLICIT);
         return handle.bits();
     }
     am::wait_for(call, handle);

@@ -157,7 +157,8 @@ pub unsafe extern "C" fn gasneti_upc_reduce(
     let (call, delivery) = match kind {
         GASNETI_UPC_REDUCE => ("upc_all_reduce", Delivery::One),
         GASNETI_UPC_REDUCE_ALL => ("bupc_all_reduce_all", Delivery::All),
-        _ => ("upc_all_prefix_reduce", Delivery::Prefixes),
+        GASNETI_UPC_PREFIX_REDUCE => ("upc_all_prefix_reduce", Delivery::Prefixes),
+        _ => crate::error::fatal!("there is no reduction of kind {kind}"),
     };
     // SAFETY: the header passes a reducer of its own, whose function fits its element size.
     unsafe {

@@ -170,10 +170,7 @@ impl Driver {
         if goal != Goal::Translate {
             let mut compiler = command_from(&c_compiler())?;
             // UPC programs define a variable in several files, as C long allowed.
-            compiler
-                .arg("-fcommon")
-                .args(&self.options.compiler_flags)
-                .arg("-Wno-unused-command-line-argument");
+            compiler.arg("-fcommon").args(&self.options.compiler_flags);
             compiler.arg(if goal == Goal::Assembly { "-S" } else { "-c" });
             self.run(compiler.args(["-x", "cpp-output"]).arg(c_file).arg("-o").arg(&output))?;
         }

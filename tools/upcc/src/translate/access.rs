@@ -173,6 +173,7 @@ impl Translator<'_> {
             return Ok(result);
         }
 
+        self.last_assignment = Some(span.start);
         let names = self.out.names();
         let fill = |template: &str, arguments: &[Code]| self.out.fill_named(names, template, arguments);
         let place = target.place.unwrap_or_else(|| Place::at(fill("&(@0)", &[self.out.code(target.span)])));
@@ -204,6 +205,12 @@ impl Translator<'_> {
         let shortcut = place.shortcut.map_or([operand; 2], |shortcut| [shortcut.is_open, shortcut.address]);
         self.lower(span, fill(&template, &[place.pointer, operand, operation, shortcut[0], shortcut[1]]));
         Ok(result)
+    }
+    /// A rewritten assignment ends in its value, and clang would warn that nothing uses it.
+    pub(super) fn discard(&self, value: &Expr) {
+        if self.evaluated && self.last_assignment >= Some(value.span.start) {
+            self.out.wrap(value.span, "(void)(@0)");
+        }
     }
 
     /// The C compiler knows the other cases, but would not name these two.

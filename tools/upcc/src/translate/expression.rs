@@ -84,7 +84,8 @@ impl Translator<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
         let mut left = self.assignment()?;
         while self.accept(",") {
-            self.value(left);
+            left = self.value(left);
+            self.discard(&left);
             let right = self.value_of(Self::assignment)?;
             left = Expr::new(left.span.through(right.span), right.ty);
         }

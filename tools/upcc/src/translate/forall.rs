@@ -75,7 +75,7 @@ pub struct Loops {
 }
 
 const ENTER: &str = "gasneti_upc_loop_t $loop __attribute__((__cleanup__(gasneti_upc_loop_leave))) = \
-    gasneti_upc_loop_enter();";
+    gasneti_upc_loop_enter(); enum { $is_all_local = 0 };";
 
 impl Translator<'_> {
     fn linear(&self, operand: &Expr) -> Option<(Code, Option<Code>)> {
@@ -147,12 +147,12 @@ impl Translator<'_> {
             open.indexed.len() - 1
         });
         let local = open.indexed[position].local;
+        let is_found =
+            self.out.fill_named(open.names, "($is_all_local || __builtin_expect(@0.part != 0, 1))", &[local]);
         // A function that the body calls may change a pointer. Where none can, the C compiler drops the test.
         let is_open = match self.types.rank(variable.ty) {
-            0 => self
-                .out
-                .fill(&format!("__builtin_expect(@0.part && @0.whole == {}, 1)", variable.name), &[local]),
-            _ => self.out.fill("__builtin_expect(@0.part != 0, 1)", &[local]),
+            0 => self.out.fill(&format!("(@0 && @1.whole == {})", variable.name), &[is_found, local]),
+            _ => is_found,
         };
         Some(Shortcut {
             is_open,
@@ -166,7 +166,7 @@ impl Translator<'_> {
         let outer = (std::mem::replace(&mut self.loops.in_clauses, true), self.loops.counter.take());
         let (effects, first_use) = (self.effects, self.uses.len());
         let condition = self.clause(";")?;
-        let step = self.clause(";")?;
+        let step = self.effect_clause(";")?;
         let counted = match (condition.map(|clause| clause.form), step.map(|clause| clause.form)) {
             (
                 Some(Form::Loop(Pattern::Bound { counter, limit })),
@@ -207,7 +207,12 @@ impl Translator<'_> {
                 positions,
             });
         }
+        let unrepeatable = self.unrepeatable;
         self.statement()?;
+        let is_repeatable = self.unrepeatable == unrepeatable
+            && !(header.end..self.at).any(|at| self.directives.contains_key(&at));
+        // Copies within copies would grow exponentially.
+        self.unrepeatable += 1;
         let body = self.out.code(self.since(header.end));
         let indexed = counted.and_then(|_| self.loops.open.pop()).map_or(Vec::new(), |open| open.indexed);
         let is_steady = used.iter().all(|id| self.scopes[*id].last_change <= header.end);
@@ -224,18 +229,46 @@ impl Translator<'_> {
             }
             Some(((counter, limit), (seek, arguments))) => {
                 let counter = self.scopes[counter].name;
+                let quick = match is_repeatable && !indexed.is_empty() {
+                    true => self.all_local_loop(&indexed, names, counter, limit, body),
+                    false => self.out.text(""),
+                };
                 let template = format!(
-                    "{{ @0 if (@1) {{ {ENTER} int $sought __attribute__((__unused__)) = @2; @5 \
+                    "{{ @0 if (@1) {{ {ENTER} int $sought __attribute__((__unused__)) = @2; @5 @7 \
                      for (; $loop.index < @6 ? ({counter} = (__typeof__({counter}))$loop.index, 1) \
                      : ({counter} = (__typeof__({counter}))@6, 0); gasneti_upc_loop_step(&$loop)) \
                      {{ if (!$loop.tests_each || @3) {{ @4 }} }} }} }}"
                 );
                 let seek = self.out.fill_named(names, &seek.replace("COUNTER", counter), &arguments);
-                self.out.fill_named(names, &template, &[first, condition, seek, is_mine, body, locals, limit])
+                self.out.fill_named(
+                    names,
+                    &template,
+                    &[first, condition, seek, is_mine, body, locals, limit, quick],
+                )
             }
         };
         self.out.replace(self.since(start), code);
         Ok(())
+    }
+    /// A second copy of the loop, for when every indexed array lies as the affinity does. It has no tests
+    /// and no calls of ours, so the C compiler can vectorise it. It ends in `else`, for the general copy.
+    fn all_local_loop(
+        &self,
+        indexed: &[Indexed],
+        names: Names,
+        counter: &str,
+        limit: Code,
+        body: Code,
+    ) -> Code {
+        let are_found = indexed.iter().map(|indexed| self.out.fill("&& @0.part", &[indexed.local]));
+        let template = format!(
+            "if (1 @0) {{ enum {{ $is_all_local = 1 }}; \
+             while (gasneti_upc_loop_next_run(&$loop, @1) || ({counter} = (__typeof__({counter}))@1, 0)) {{ \
+             for (; $loop.local < $loop.run_end; $loop.local++, $loop.index += $loop.stride) \
+             {{ {counter} = (__typeof__({counter}))$loop.index; {{ @2 }} }} \
+             if ($loop.local < $loop.run_end) break; }} }} else"
+        );
+        self.out.fill_named(names, &template, &[self.out.join(are_found.collect()), limit, body])
     }
 
     fn affinity_test(&self, affinity: &Expr) -> Parsed<Code> {

@@ -75,6 +75,11 @@ struct Translator<'a> {
     function: Option<Function>,
     /// Counts what has been seen that may have a side effect.
     effects: usize,
+    /// Counts what cannot be written out twice in one function, such as labels and static variables.
+    unrepeatable: usize,
+    directives: &'a std::collections::HashMap<usize, Vec<Token<'a>>>,
+    /// Where the latest rewritten assignment starts.
+    last_assignment: Option<usize>,
     /// Counts the uses of values that are known only once the job has started.
     start_up_values: usize,
     /// Counts the uses of a dynamic `THREADS`.
@@ -106,6 +111,9 @@ fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translat
         evaluated: true,
         function: None,
         effects: 0,
+        last_assignment: None,
+        unrepeatable: 0,
+        directives: &tokens.directives,
         start_up_values: 0,
         threads_uses: 0,
         uses: Vec::new(),

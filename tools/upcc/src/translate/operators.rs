@@ -72,7 +72,8 @@ impl Translator<'_> {
             }
             _ if left.ty.is_unknown() || right.ty.is_unknown() => {}
             _ => {
-                return self.fail_at(at, format!("invalid operands to '{operator}' with a pointer-to-shared"));
+                return self
+                    .fail_at(at, format!("invalid operands to '{operator}' with a pointer-to-shared"));
             }
         }
         Ok(result)

@@ -1,9 +1,10 @@
 //! Statements.
 
+use super::expression::Expr;
 use super::lexer::Class;
 use super::output::Span;
 use super::scope::Name;
-use super::types::Type;
+use super::types::{Kind, Type};
 use super::{Parsed, Translator};
 
 impl<'a> Translator<'a> {
@@ -53,6 +54,7 @@ impl<'a> Translator<'a> {
                     self.value_of(Self::conditional)?;
                 }
             } else if self.peek() == "default" || self.peek_at(1) == ":" && self.at_name() {
+                self.unrepeatable += usize::from(self.at_name());
                 self.advance();
             } else if self.pragma()? {
                 continue;
@@ -117,9 +119,12 @@ impl<'a> Translator<'a> {
                 return self.fail(format!("unknown type name '{}'", self.peek()));
             }
             _ => {
-                let ty = self.value_of(Self::expression)?.ty;
+                let value = self.value_of(Self::expression)?;
                 self.expect(";")?;
-                return Ok(ty);
+                if (self.peek(), self.peek_at(1)) != ("}", ")") {
+                    self.discard(&value);
+                }
+                return Ok(value.ty);
             }
         }
         Ok(Type::VOID)
@@ -148,10 +153,14 @@ impl<'a> Translator<'a> {
     }
 
     /// An expression that may be left out, and the token that ends it.
-    pub(super) fn clause(&mut self, end: &str) -> Parsed<Option<super::expression::Expr>> {
+    pub(super) fn clause(&mut self, end: &str) -> Parsed<Option<Expr>> {
         let value = if self.peek() == end { None } else { Some(self.value_of(Self::expression)?) };
         self.expect(end)?;
         Ok(value)
+    }
+    /// A clause whose value is not used.
+    pub(super) fn effect_clause(&mut self, end: &str) -> Parsed<Option<Expr>> {
+        Ok(self.clause(end)?.inspect(|value| self.discard(value)))
     }
 
     /// The keyword, the bracket and the first clause of a loop. Returns that clause, with its semicolon.
@@ -162,7 +171,7 @@ impl<'a> Translator<'a> {
         if self.starts_declaration() {
             self.declaration()?;
         } else {
-            self.clause(";")?;
+            self.effect_clause(";")?;
         }
         Ok(self.since(start))
     }
@@ -170,7 +179,7 @@ impl<'a> Translator<'a> {
     fn for_statement(&mut self) -> Parsed<()> {
         self.loop_opening()?;
         self.clause(";")?;
-        self.clause(")")?;
+        self.effect_clause(")")?;
         self.statement().map(drop)
     }
 
@@ -210,9 +219,7 @@ impl<'a> Translator<'a> {
         let call = match value {
             None if keyword == "upc_fence" => self.out.text("gasneti_upc_fence();"),
             None => self.out.text(format!("gasneti_{keyword}(0, 0);")),
-            Some(value)
-                if !matches!(self.types.kind(value.ty), super::types::Kind::Basic) || value.ty.is_void() =>
-            {
+            Some(value) if !matches!(self.types.kind(value.ty), Kind::Basic) || value.ty.is_void() => {
                 return self.fail_at(value.span.start, format!("the value of {keyword} must be an integer"));
             }
             Some(value) => {
@@ -228,6 +235,7 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn asm_statement(&mut self) -> Parsed<()> {
+        self.unrepeatable += 1;
         while self.token(0).class == Class::Word {
             self.advance();
         }

@@ -1,0 +1,3 @@
+demo:: stage
+	'$(STAGE)/bin/upcc' -O -Wall -Wextra examples/pipeline.upc -o target/pipeline
+	'$(STAGE)/bin/upcrun' -n 4 target/pipeline
