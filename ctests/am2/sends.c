@@ -134,6 +134,8 @@ int main(int argc, char **argv) {
     OK(AMX_SPMDBarrier());
 
     FOR_ARITIES(SEND)
+    /* An endpoint's request to itself has been answered when the call returns. */
+    CHECK(size > 1 || replies == 4 * ARITIES);
     WAIT_UNTIL(requests == 4 * ARITIES && replies == 4 * ARITIES);
     check_counters();
     settle(4 * ARITIES);

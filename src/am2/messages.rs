@@ -90,12 +90,14 @@ pub fn request(
     let to = translation.ok_or_else(|| Error::BadArgument(format!("translation {index} is not mapped")))?;
     // First, so that a client that goes on to wait for the reply does not find it handled already.
     poll(call, bundle)?;
-    Ok(send(
-        Class::Request,
-        (Name { rank: topology::get().rank, id }, to.name, to.tag, own_tag),
-        content,
-        patience,
-    ))
+    let from = Name { rank: topology::get().rank, id };
+    let outcome = send(Class::Request, (from, to.name, to.tag, own_tag), content, patience);
+    if to.name == from {
+        // Programs count on an endpoint's request to itself, and then the reply, having run on return.
+        run_waiting(bundle);
+        run_waiting(bundle);
+    }
+    Ok(outcome)
 }
 
 pub fn reply(token: &Token, content: Content) -> Result<(), Error> {
