@@ -51,8 +51,12 @@ impl AsFd for Doorbell {
 
 /// Breaks the connection once the other host has been silent for `limit`. Its kernel does the
 /// answering, so a process that is busy or stopped in a debugger does not count as silent.
+/// A limit of zero is none.
 pub fn break_after_silence(stream: &TcpStream, limit: Duration) -> io::Result<()> {
     const LONGEST_PROBE_GAP: u64 = 600;
+    if limit.is_zero() {
+        return Ok(());
+    }
     let probe_gap = (limit.as_secs() / 4).clamp(1, LONGEST_PROBE_GAP) as libc::c_int;
     for (level, option, value) in [
         (libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1),

@@ -24,6 +24,9 @@ use crate::bootstrap::Parting;
 /// How often to check that the launcher is alive.
 const ORPHAN_CHECK: Duration = Duration::from_millis(500);
 
+/// How long a job that has failed anyway waits for a silent host.
+const SILENCE_AFTER_FAILURE: Duration = Duration::from_secs(2);
+
 /// What the rank's own threads and the watcher share. The rank rings after each change.
 #[derive(Default)]
 pub struct Desk {
@@ -206,6 +209,10 @@ impl Watcher {
         match self.timeline.due(Instant::now()) {
             Some(Step::Quit) => {
                 self.desk.stopping.store(true, SeqCst);
+                for Neighbour { link, .. } in self.neighbours.iter().filter(|_| self.timeline.status() != 0) {
+                    // Failing that, the longer limit still holds.
+                    let _ = sockets::break_after_silence(&link.stream, SILENCE_AFTER_FAILURE);
+                }
                 let began_here = self.timeline.cause().is_some_and(|cause| cause.rank == self.rank);
                 if let Some(reason) = self.timeline.reason_to_quit().filter(|_| began_here) {
                     say("gasnet", reason);

@@ -7,7 +7,7 @@ crate::config::declare_settings! {
     PSHM_NODES: Option<u64> = ("GASNET_PSHM_NODES", "");
     /// How long the other ranks may go on after one has exited with status 0.
     EXIT_TIMEOUT: Duration = ("GASNET_EXITTIMEOUT", "5");
-    /// How long another host may be silent before it counts as lost and the job ends.
+    /// How long another host may be silent before it counts as lost and the job ends. 0 is for ever.
     PEER_TIMEOUT: Duration = ("GASNET_PEER_TIMEOUT", "30");
     /// A file that names the job's hosts, one a line.
     SSH_NODEFILE: Option<String> = ("GASNET_SSH_NODEFILE", "");

@@ -77,6 +77,11 @@ pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
         option(&["--host"], hosts);
         option(&["--npernode"], ranks_per_host.map(|ranks| ranks.to_string()));
         option(&["--mca", "plm_rsh_agent"], setting("GASNET_SSH_CMD"));
+        // mpiexec waits for ever for a host that it cannot reach, unless its own probes find that
+        // out before a rank does. Four of these gaps make up two thirds of the ranks' limit.
+        let probe_gap = peer_timeout_seconds().map(|seconds| (seconds / 6).max(1).to_string());
+        option(&["--mca", "oob_tcp_keepalive_time"], probe_gap.clone());
+        option(&["--mca", "oob_tcp_keepalive_probes", "3", "--mca", "oob_tcp_keepalive_intvl"], probe_gap);
         exported_variables(launch).for_each(|name| option(&["-x"], Some(name)));
         // As on one host, any number of ranks may run, and their threads may use every core.
         mpiexec.args(["--oversubscribe", "--bind-to", "none"]);
@@ -87,6 +92,14 @@ pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
         option(&["-localhost"], setting("GASNET_MASTERIP"));
     }
     with_program(mpiexec, launch)
+}
+
+/// `GASNET_PEER_TIMEOUT`, if it is a number of seconds that the kernel's probes can follow.
+fn peer_timeout_seconds() -> Option<u16> {
+    const DEFAULT: u16 = 30;
+    let seconds =
+        setting("GASNET_PEER_TIMEOUT").map_or(Some(DEFAULT), |text| text.trim_end_matches('s').parse().ok());
+    seconds.filter(|seconds| *seconds > 0)
 }
 
 fn exported_variables(launch: &Launch) -> impl Iterator<Item = String> {
