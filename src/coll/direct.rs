@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::schedule::Pattern;
 use super::task::Task;
-use crate::team::{Board, NOTE_BYTES};
+use crate::team::{Board, NOTE_BYTES, Note};
 
 /// How long a call waits for its peers before it settles for an event: about a microsecond. Ranks
 /// that arrive together then need no event, no lock and no poll.
@@ -40,10 +40,12 @@ fn roles(task: &Task) -> (bool, Range<u32>) {
 #[inline(always)]
 pub fn advance(board: &Board, task: &Task, mut spins: u32) -> Result<(), u32> {
     let (posts, authors) = roles(task);
-    if posts && !board.has_posted(task.team.rank) {
-        board.post(task.signature, &task.buffers.source_note())?;
+    let me = task.team.rank;
+    let mine = if posts { task.buffers.source_note() } else { Note::default() };
+    if posts {
+        board.post(task.signature, &mine)?;
     }
-    for author in authors.clone() {
+    for author in authors.clone().filter(|&author| author != me) {
         while !board.has_posted(author) {
             spins = spins.checked_sub(1).ok_or(author)?;
             spin_loop();
@@ -51,6 +53,9 @@ pub fn advance(board: &Board, task: &Task, mut spins: u32) -> Result<(), u32> {
     }
     // From the right, as an operator overwrites its right operand. Every rank gets the same bits.
     task.buffers.fold_into_dest(authors.rev().map(|author| {
+        if author == me {
+            return mine;
+        }
         let (signature, note) = board.read(author);
         task.check_signature(author, signature);
         note

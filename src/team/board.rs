@@ -17,10 +17,14 @@ use crate::transport::{self, shm::Notices, shm::Peer};
 const MOST_MEMBERS: usize = 32;
 /// How many turns a member can be ahead of the slowest.
 const RING: usize = 32;
+/// A member shows how many turns it has ended once in this many.
+const REPORT_INTERVAL: u64 = RING as u64 / 4;
 const LINE_WORDS: usize = 8;
+/// Lines lie two apart, because processors fetch them in pairs.
+const STRIDE: usize = 2 * LINE_WORDS;
 
-/// A ring, and then a pair of lines that starts with the number of turns that its owner has ended.
-type Page = [AtomicU64; (RING + 2) * LINE_WORDS];
+/// A ring, and then the number of turns that its owner has reported as ended.
+type Page = [AtomicU64; (RING + 2) * STRIDE];
 const PAGES: usize = size_of::<Notices>() / size_of::<Page>();
 
 /// What a line holds after its turn and its signature.
@@ -32,12 +36,12 @@ pub const NOTE_BYTES: usize = (LINE_WORDS - 2) * size_of::<u64>();
 
 #[inline(always)]
 fn line(page: &Page, turn: u64) -> &[AtomicU64; LINE_WORDS] {
-    &page.as_chunks().0[turn as usize % RING]
+    &page.as_chunks().0[turn as usize % RING * (STRIDE / LINE_WORDS)]
 }
 
 #[inline(always)]
 fn turns_ended(page: &Page) -> &AtomicU64 {
-    &page[RING * LINE_WORDS]
+    &page[RING * STRIDE]
 }
 
 /// A page that a rank has set aside for a team that is being made.
@@ -88,6 +92,9 @@ pub struct Board {
     own: &'static Page,
     own_number: usize,
     others: Box<[&'static Peer]>,
+    /// A member never reads back what it shows the others: they may have taken the line away.
+    turn: AtomicU64,
+    has_posted: AtomicBool,
     /// The first turn whose line is not known to be free.
     limit: AtomicU64,
     pub queued: AtomicBool,
@@ -112,6 +119,8 @@ impl Board {
             own,
             own_number,
             others: offers.iter().filter_map(|&(job_rank, _)| transport::neighbour(job_rank)).collect(),
+            turn: AtomicU64::new(first_turn),
+            has_posted: AtomicBool::new(false),
             limit: AtomicU64::new(first_turn + RING as u64),
             queued: AtomicBool::new(false),
             spins_to_skip: AtomicU32::new(0),
@@ -120,25 +129,30 @@ impl Board {
 
     /// Gives this rank's page back, for when the others have finished with it.
     pub fn close(self) {
+        turns_ended(self.own).store(self.turn(), Release);
         let number = self.own_number;
         TENANTS.lock()[number] = Tenant::Departed(self);
     }
 
     #[inline(always)]
     fn turn(&self) -> u64 {
-        turns_ended(self.own).load(Relaxed)
+        self.turn.load(Relaxed)
     }
 
-    /// The member that has ended the fewest turns, and how many.
+    /// The member that has reported the fewest turns, and how many.
+    #[inline(never)]
     fn slowest(&self) -> (u32, u64) {
         // Acquire "read": pairs with `end_turn`.
         let counts = (0..).zip(self.pages.iter().map(|page| turns_ended(page).load(Acquire)));
         counts.min_by_key(|&(_, count)| count).expect("a team has a member")
     }
 
-    /// Posts this turn's note. The error is a member that has yet to read what the line holds.
+    /// Posts this turn's note, unless that is done. The error is a member that is too far behind.
     #[inline(always)]
     pub fn post(&self, signature: u32, note: &Note) -> Result<(), u32> {
+        if self.has_posted.load(Relaxed) {
+            return Ok(());
+        }
         let turn = self.turn();
         if turn >= self.limit.load(Relaxed) {
             let (slowest, ended) = self.slowest();
@@ -152,9 +166,11 @@ impl Board {
         signed.store(signature.into(), Relaxed);
         // Release "posted": pairs with `has_posted`.
         tag.store(turn + 1, Release);
+        self.has_posted.store(true, Relaxed);
         Ok(())
     }
 
+    /// Whether another member has posted in this turn.
     #[inline(always)]
     pub fn has_posted(&self, rank: u32) -> bool {
         let turn = self.turn();
@@ -172,8 +188,13 @@ impl Board {
     /// Sleepers are roused now rather than at each post, since few of those let them go on.
     #[inline(always)]
     pub fn end_turn(&self) {
-        // Release "read".
-        turns_ended(self.own).store(self.turn() + 1, Release);
+        let ended = self.turn() + 1;
+        self.turn.store(ended, Relaxed);
+        self.has_posted.store(false, Relaxed);
+        if ended.is_multiple_of(REPORT_INTERVAL) {
+            // Release "read".
+            turns_ended(self.own).store(ended, Release);
+        }
         self.others.iter().for_each(|peer| peer.wake());
     }
 }
