@@ -27,7 +27,7 @@ use crate::rma;
 use crate::team::Team;
 use crate::tools::observe;
 use crate::topology::{self, Call};
-use crate::transport::{self, Accept};
+use crate::transport;
 use data::Buffers;
 pub use engine::install;
 pub use operator::{Combine, Number, Operator, Reduction};
@@ -49,7 +49,7 @@ fn start(
     let task = Task::new(call, team, pattern, root, buffers);
     if !direct::try_at_once(&task) {
         engine::start(task, operation);
-    } else if transport::shared_memory(call).has_arrivals(Accept::Everything) {
+    } else if transport::shared_memory(call).inbound.has_arrivals() {
         // Nothing will wait for this call, and a loop of them must not starve the client's handlers.
         am::poll();
     }
