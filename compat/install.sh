@@ -188,16 +188,16 @@ tools_files() {
     done
 }
 
-# module NAME LIBRARY HEADER_FOLDER DESCRIPTION
+# module NAME LIBRARY EXTRA_CFLAGS DESCRIPTION
 module() {
-    value+=([NAME]=$1 [LIBRARY]=$2 [HEADERS]=$3 [DESCRIPTION]=$4)
+    value+=([NAME]=$1 [LIBRARY]=$2 [EXTRA_CFLAGS]=$3 [DESCRIPTION]=$4)
     render templates/module.pc.in "$libdir/pkgconfig/$1.pc"
 }
 
 build_system_files() {
     local name
     module gasnet gasnet '' 'GASNet-EX and GASNet-1 communication library'
-    module amudp amudp '' 'The AM-2 interface of AMUDP'
+    module amudp amudp '-DAMUDP=1 ' 'The AM-2 interface of AMUDP'
     module mpinu gasnet "-I${value[PREFIX]}/include/mpinu " 'A small subset of MPI, over GASNet'
     for name in GASNetConfig GASNetConfigVersion; do
         render "templates/$name.cmake.in" "$libdir/cmake/GASNet/$name.cmake"

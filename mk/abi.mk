@@ -1,0 +1,5 @@
+# `make abi` records new exports, types and constants in ctests/install/abi.txt as released.
+
+.PHONY: abi
+abi:
+	RECORD_ABI=1 $(MAKE) --no-print-directory test ONLY=abi
