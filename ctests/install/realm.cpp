@@ -38,9 +38,8 @@ void check_mirrored_values() {
     CHECK(has_value<gex_AM_SrcDesc_t>(GEX_AM_SRCDESC_NO_OP, 0));
     CHECK(has_value<gex_Client_t>(nullptr, 0) && has_value<gex_TM_t>(nullptr, 0) && has_value<gex_Addr_t>(nullptr, 0));
 
-    void *volatile taken[] = {(void *)_gasneti_threadkey_init, (void *)_gasnett_trace_printf_noop,
-                              (void *)gex_MK_Create};
-    CHECK(taken[0] && taken[1] && taken[2]);
+    void *volatile taken[] = {(void *)_gasneti_threadkey_init, (void *)_gasnett_trace_printf_noop};
+    CHECK(taken[0] && taken[1]);
 }
 
 void count(gex_Token_t token) {
@@ -97,6 +96,17 @@ void move_data(gex_Client_t client, gex_EP_t first, gex_TM_t world, gex_Rank_t p
     CHECK(back == sent && *static_cast<uint64_t *>(memory) == sent);
 }
 
+// A memory kind that the headers do not advertise is refused.
+void ask_for_device_memory(gex_Client_t client) {
+    gex_MK_t kind = GEX_MK_INVALID;
+    gex_MK_Create_args_t args = {};
+    args.gex_class = GEX_MK_CLASS_CUDA_UVA;
+    args.gex_args.gex_class_cuda_uva.gex_CUdevice = 0;
+#ifndef GASNET_HAVE_MK_CLASS_CUDA_UVA
+    CHECK(gex_MK_Create(&kind, client, &args, 0) == GASNET_ERR_BAD_ARG);
+#endif
+}
+
 void run_collectives(gex_TM_t world, gex_Rank_t rank, gex_Rank_t size) {
     constexpr gex_Rank_t IN_FLIGHT = 16;
     gex_Event_t *events = static_cast<gex_Event_t *>(alloca(IN_FLIGHT * sizeof(gex_Event_t)));
@@ -125,6 +135,8 @@ extern "C" __attribute__((visibility("default"))) int realm_main(int argc, char 
     gex_Segment_t segment;
     int status = gex_Client_Init(&client, &endpoint, &world, "REALM", &argc, &argv, 0);
     if (status != GASNET_OK) gasnett_fatalerror("%s: %s", gasnet_ErrorName(status), gasnet_ErrorDesc(status));
+    gex_System_SetVerboseErrors(0);
+    ask_for_device_memory(client);
     gex_System_SetVerboseErrors(1);
     gex_EP_SetCData(endpoint, &received);
     gex_AM_Entry_t handlers[] = {

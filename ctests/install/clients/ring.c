@@ -7,7 +7,7 @@ int main(int argc, char **argv) {
     gex_Client_t client;
     gex_EP_t endpoint;
     gex_TM_t world;
-    gex_Segment_t segment. */
+    gex_Segment_t segment;
     if (gex_Client_Init(&client, &endpoint, &world, "RING", &argc, &argv, 0) != GASNET_OK) return 1;
     if (gex_Segment_Attach(&segment, world, GASNET_PAGESIZE) != GASNET_OK) return 1;
 
