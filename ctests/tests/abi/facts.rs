@@ -117,8 +117,11 @@ impl Unit<'_> {
             let print = format!("\"{name}: %lld in %zu bytes\\n\", (long long)({name}), sizeof({name})");
             writeln!(program, "__builtin_printf({print});").unwrap();
         }
-        stdout(&mut self.clang(&(program + "}\n"), &["-o", "values"]));
-        stdout(&mut Command::new(self.work.join("values"))).lines().map(str::to_owned).collect()
+        // The headers hold a constructor that calls the library.
+        let lib = ctests::prefix().join("lib");
+        stdout(self.clang(&(program + "}\n"), &["-o", "values"]).arg(lib.join("libgasnet.so")));
+        let values = stdout(Command::new(self.work.join("values")).env("LD_LIBRARY_PATH", lib));
+        values.lines().map(str::to_owned).collect()
     }
 }
 

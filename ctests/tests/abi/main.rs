@@ -41,7 +41,9 @@ fn the_released_interface_is_unchanged() {
     let mut current: Facts = exported.iter().map(|name| format!("{name}: exported")).collect();
     let gasnet =
         ["gasnet.h", "gasnet_tools.h", "gasnet_coll.h", "gasnet_vis.h", "gasnet_ratomic.h", "gasnet_mk.h"];
-    for headers in [&gasnet[..], &["amudp.h", "amudp_spmd.h"], &["mpinu/mpi.h"], &["gasnet/upc.h"]] {
+    for headers in
+        [&gasnet[..], &["amudp.h", "amudp_spmd.h"], &["mpinu/mpi.h"], &["bupc_runtime.h", "upc_types.h"]]
+    {
         current.extend(of_headers(&include, headers, &exported, &scratch("abi")));
     }
 
