@@ -54,5 +54,5 @@ $(BENCH)/upc: bench/upc/main.upc $(BENCH)/harness.o FORCE
 $(BENCH)/tagged: bench/tagged/main.c $(BENCH)/harness.o FORCE
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),mpinu)
 
-$(BENCH)/tagged-mpi: bench/tagged/main.c $(BENCH)/harness.o
-	mpicc $(BENCH_CFLAGS) $^ -o $@
+$(BENCH)/tagged-mpich: bench/tagged/main.c $(BENCH)/harness.o
+	mpicc.mpich $(BENCH_CFLAGS) $^ -o $@

@@ -47,7 +47,7 @@ impl Site {
             Program::Peer => format!("peer-{}-{}", variant.conduit(), variant.mode),
             Program::Upc => "upc".to_owned(),
             Program::Tagged => "tagged".to_owned(),
-            Program::SystemMpi => "tagged-mpi".to_owned(),
+            Program::Mpich => "tagged-mpich".to_owned(),
         })
     }
 
@@ -57,7 +57,7 @@ impl Site {
         let path = std::env::var_os("PATH").unwrap_or_default();
         match program {
             Program::Peer => self.peer.as_ref().is_some_and(|peer| peer.join(module).exists()),
-            Program::SystemMpi => std::env::split_paths(&path).any(|folder| folder.join("mpicc").exists()),
+            Program::Mpich => std::env::split_paths(&path).any(|folder| folder.join("mpicc.mpich").exists()),
             _ => true,
         }
     }
@@ -74,7 +74,7 @@ impl Site {
 
     fn command(&self, probe: &Probe, variant: Variant) -> Result<Command> {
         let launcher = match (probe.program, &self.peer) {
-            (Program::SystemMpi, _) => "mpiexec".into(),
+            (Program::Mpich, _) => "mpiexec.mpich".into(),
             (Program::Peer, Some(peer)) => peer.join(format!("bin/gasnetrun_{}", variant.conduit())),
             _ => self.stage.join("bin/gasnetrun"),
         };
@@ -90,6 +90,9 @@ impl Site {
         command.arg(std::path::absolute(self.executable(probe.program, variant))?);
         if probe.reading == Reading::ReportedOnTwoCpus {
             command.env("BENCH_CPUS", "2");
+        }
+        if probe.program == Program::Mpich {
+            command.env("UCX_TLS", "self,sm");
         }
         if variant.network {
             command.env("GASNET_SUPERNODE_MAXSIZE", "1").env("FI_TCP_IFACE", "lo").env("FI_NET_IFACE", "lo");

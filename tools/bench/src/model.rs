@@ -7,8 +7,8 @@ pub enum Program {
     Peer,
     Upc,
     Tagged,
-    /// The source of `Tagged`, built with the system's `mpicc`.
-    SystemMpi,
+    /// The source of `Tagged`, built with MPICH.
+    Mpich,
 }
 
 /// Where a value comes from.

@@ -161,10 +161,10 @@ fn upc() -> Vec<Row> {
 
 fn tagged() -> Vec<Row> {
     let tagged = |case| probe(Program::Tagged, case);
-    let system = Baseline::Other(probe(Program::SystemMpi, "pingpong:8"));
+    let mpich = Baseline::Other(probe(Program::Mpich, "pingpong:8"));
     let unhindered = Baseline::Other(tagged("receive_behind:0"));
     vec![
-        row("8 B ping-pong over the system's MPI", tagged("pingpong:8"), system, Target::Ratio(0.6)),
+        row("8 B ping-pong over MPICH", tagged("pingpong:8"), mpich, Target::Ratio(0.6)),
         row(
             "Receive behind 100,000 over behind none",
             tagged("receive_behind:100000"),
