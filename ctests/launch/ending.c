@@ -137,6 +137,26 @@ static void exit_beside_blocked_reader(void) {
     gasnet_exit(0);
 }
 
+static void *hold_stream(void *stream) {
+    flockfile((FILE *)stream);
+    sleep_for_ever();
+    return NULL;
+}
+
+/* SIGQUIT finds a stream locked for good, as it can when it interrupts a call on that stream. */
+static void quit_beside_locked_stream(void) {
+    pthread_t thread;
+    FILE *stream = fopen("/dev/null", "w");
+    if (!acts()) {
+        CHECK(!pthread_create(&thread, NULL, hold_stream, stream));
+        while (ftrylockfile(stream) == 0) funlockfile(stream), usleep(1000);
+    }
+    printf("[tail %u]", (unsigned)my_rank);
+    barrier();
+    if (acts()) gasnet_exit(number);
+    sleep_for_ever();
+}
+
 static void barrier_at_exit(void) {
     barrier();
     printf("[tail %u]", (unsigned)my_rank);
@@ -189,6 +209,7 @@ static const struct {
     SCENARIO(vanish_in_every_handler),
     SCENARIO(exit_in_every_thread),
     SCENARIO(exit_beside_blocked_reader),
+    SCENARIO(quit_beside_locked_stream),
     SCENARIO(communicate_at_exit),
     SCENARIO(send_and_exit_at_once),
     SCENARIO(keep_talking),

@@ -86,8 +86,13 @@ fn a_rank_that_is_terminated_gets_sigquit_too() {
 }
 
 #[test]
-fn ranks_that_ignore_sigquit_are_killed() {
-    with_each(everywhere(), &ENDING, |job| drop(ends_with(6, job, &["ignore_quit", "6"])));
+fn ranks_that_ignore_sigquit_or_get_stuck_obeying_it_still_end() {
+    at_once(["ignore_quit", "quit_beside_locked_stream"], |scenario| {
+        with_each(everywhere(), &ENDING, |job| {
+            let outcome = ends_with(6, job, &[scenario, "6"]);
+            assert!(scenario == "ignore_quit" || has_every_tail(&outcome), "{outcome}");
+        });
+    });
 }
 
 #[test]

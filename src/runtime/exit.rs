@@ -12,7 +12,6 @@ use gasnet_job::{Cause, How};
 use libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
 
 use crate::bootstrap::Parting;
-use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::sys::exiting;
 use crate::tools::observe;
 use crate::topology::Call;
@@ -22,8 +21,10 @@ use crate::{am, bootstrap, endpoint, error, transport};
 const STOP_SIGNALS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 /// How long one call may spend on messages that have not left this rank yet.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
-/// How long after the grace period a rank stops waiting for anything but its output's reader.
-const LAST_RESORT_SECONDS: u32 = 15;
+/// How long saving files and draining may take before the rank is taken to be stuck.
+const STUCK_SECONDS: u32 = 30;
+/// The same for a rank that was stopped at an arbitrary point, where being stuck is far more likely.
+const STUCK_SECONDS_IF_INTERRUPTED: u32 = 1;
 
 /// The process that is the rank, as opposed to a child that it forked. 0 when there is none.
 static RANK_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -34,8 +35,6 @@ static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Called once, straight after `bootstrap::start`.
 pub fn install() {
-    // Reading a setting allocates, so the exit path must not be the first to do it.
-    EXIT_TIMEOUT.get();
     RANK_PROCESS.store(std::process::id(), SeqCst);
     exiting::stay_loaded();
     exiting::at_exit(on_exit);
@@ -122,29 +121,29 @@ fn leave(how: How) -> u8 {
             std::thread::sleep(Duration::MAX);
         },
     }
+    let interrupted = matches!(how, How::Signal(_)) || bootstrap::is_stopping();
     job.inspect(|job| job.announce(how));
     exiting::flush_standard_streams();
 
     // What follows can block for ever on a lock that a stopped thread or interrupted call holds.
     let clients_alarm = Disposition::of(SIGALRM);
-    Disposition::call(on_last_resort).install(SIGALRM);
+    Disposition::call(on_stuck).install(SIGALRM);
     signals::unblock([SIGALRM]);
-    let grace = u32::try_from(EXIT_TIMEOUT.get().as_secs()).unwrap_or(u32::MAX);
-    exiting::set_alarm(if status == 0 {
-        grace.saturating_add(LAST_RESORT_SECONDS)
-    } else {
-        LAST_RESORT_SECONDS
-    });
+    exiting::set_alarm(if interrupted { STUCK_SECONDS_IF_INTERRUPTED } else { STUCK_SECONDS });
     observe::finish();
     exiting::flush_all_streams();
     let agreed = job.and_then(|job| {
         job.finish();
         let serves_peers = status == 0 && transport::network().is_some() && !SHUT_DOWN.load(SeqCst);
-        let mut serve = || drain(Duration::ZERO);
         if serves_peers && !job.is_stopping() {
             drain(DRAIN_LIMIT);
-            job.await_release(Some(&mut serve))
+            // Each round gets the whole limit, since the wait itself may rightly be long.
+            job.await_release(Some(&mut || {
+                exiting::set_alarm(STUCK_SECONDS);
+                drain(Duration::ZERO);
+            }))
         } else {
+            exiting::set_alarm(0);
             job.await_release(None)
         }
     });
@@ -194,7 +193,12 @@ extern "C" fn on_stop_signal(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
     if told_to_quit { exit_now(status) } else { signals::die_of(signal) }
 }
 
-extern "C" fn on_last_resort(_: c_int, _: *mut siginfo_t, _: *mut c_void) {
+/// Skips whatever `leave` is stuck in, and does the rest.
+extern "C" fn on_stuck(_: c_int, _: *mut siginfo_t, _: *mut c_void) {
+    let agreed = bootstrap::membership().and_then(|job| {
+        job.finish();
+        job.await_release(None)
+    });
     sign_off(Parting::Final);
-    exit_now(STATUS.load(SeqCst));
+    exit_now(agreed.unwrap_or(STATUS.load(SeqCst)));
 }
