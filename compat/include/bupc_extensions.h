@@ -100,6 +100,26 @@ GASNETI_UPC_INLINE void bupc_waitsync_some(bupc_handle_t *__handles, size_t __co
     while (!bupc_trysync_some(__handles, __count)) continue;
 }
 
+/* Berkeley UPC also has these without the b. */
+typedef bupc_handle_t upc_handle_t;
+#define UPC_COMPLETE_HANDLE BUPC_COMPLETE_HANDLE
+#define upc_memcpy_async bupc_memcpy_async
+#define upc_memcpy_asynci bupc_memcpy_asynci
+#define upc_memget_async bupc_memget_async
+#define upc_memget_asynci bupc_memget_asynci
+#define upc_memput_async bupc_memput_async
+#define upc_memput_asynci bupc_memput_asynci
+#define upc_memset_async bupc_memset_async
+#define upc_memset_asynci bupc_memset_asynci
+#define upc_waitsync bupc_waitsync
+#define upc_waitsynci bupc_waitsynci
+#define upc_waitsync_all bupc_waitsync_all
+#define upc_waitsync_some bupc_waitsync_some
+#define upc_trysync bupc_trysync
+#define upc_trysynci bupc_trysynci
+#define upc_trysync_all bupc_trysync_all
+#define upc_trysync_some bupc_trysync_some
+
 /* bupc_atomicX_OP_relaxed and _strict. X is I, UI, L, UL, I32, U32, I64 or U64. OP is read, set, swap,
  * cswap, mswap, fetchadd, fetchand, fetchor, fetchxor or fetchnot. All but set return the old value. */
 

@@ -2,12 +2,10 @@
 #ifndef GASNETI_UPC_NB_H
 #define GASNETI_UPC_NB_H
 
+/* upc_handle_t and UPC_COMPLETE_HANDLE come with this. */
 #include "upc.h"
 
-typedef bupc_handle_t upc_handle_t;
-#define UPC_COMPLETE_HANDLE ((upc_handle_t)0)
-
-GASNETI_UPC_COPIES(upc_, _nb, upc_handle_t, return (upc_handle_t), GASNETI_UPC_EXPLICIT)
+GASNETI_UPC_COPIES(upc_, _nb, upc_handle_t, return, GASNETI_UPC_EXPLICIT)
 GASNETI_UPC_COPIES(upc_, _nbi, void, (void), GASNETI_UPC_IMPLICIT)
 
 GASNETI_UPC_INLINE void upc_sync(upc_handle_t __handle) { bupc_waitsync(__handle); }

@@ -51,6 +51,14 @@ impl Translator<'_> {
         if !ty.is_shared() {
             return self.fail_at(start, format!("{operator} applies only to a shared type or object"));
         }
+        if self.types.is_incomplete(ty)
+            && operator == "upc_blocksizeof"
+            && let Size::Known(size) = ty.block_size()
+            && !ty.is_void()
+        {
+            self.out.replace(span, self.out.text(format!("{size}UL")));
+            return Ok(Expr::constant(span, Some(size)));
+        }
         if self.types.is_incomplete(ty) && (self.types.rank(ty) == 0 || operator == "upc_localsizeof") {
             return self.fail_at(start, format!("{operator} cannot be applied to an incomplete type"));
         }
