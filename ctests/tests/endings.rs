@@ -127,11 +127,17 @@ fn a_killed_rank_is_named_with_its_signal() {
 
 #[test]
 fn a_killed_or_vanished_rank_fails_the_job_under_any_launcher() {
-    at_once([["die_of_signal", "9"], ["vanish_while_others_wait", "0"]], |scenario| {
-        with_each(under_every_launcher(), &ENDING, |job| {
-            let outcome = job.args(scenario).fails_with(&[]);
-            assert!(outcome.elapsed < PROMPTLY, "{outcome}");
-        });
+    let fails = |job: Job, scenario: [&str; 2]| {
+        let outcome = job.args(scenario).fails_with(&[]);
+        assert!(outcome.elapsed < PROMPTLY, "{outcome}");
+    };
+    let vanish = ["vanish_while_others_wait", "0"];
+    with_each(under_every_launcher(), &ENDING, |job| fails(job, ["die_of_signal", "9"]));
+    with_each(supervised(), &ENDING, |job| fails(job, vanish));
+    // Left to itself, MPICH's mpiexec sometimes counts this as a success.
+    at_once(Launcher::foreign(), |mpi| {
+        let job = Job::new(command("gasnetrun")).args(["-spawner=mpi", "-n", "3"]).args([&ENDING.path]);
+        fails(mpi.as_mpiexec(job), vanish);
     });
 }
 

@@ -42,8 +42,21 @@ pub fn attend(name: &str) -> std::io::Result<()> {
     exit_now(1)
 }
 
+/// A launcher closes its PMI socket once the rank has signed off. If the rank left without doing so,
+/// the others need their head start to fail the job: MPICH would kill them and might report success.
+#[allow(unsafe_code)]
+fn await_pmi_goodbye() {
+    let Some(descriptor) = setting("PMI_FD").and_then(|text| text.parse().ok()) else { return };
+    let mut socket = libc::pollfd { fd: descriptor, events: libc::POLLRDHUP, revents: 0 };
+    // SAFETY: the pointer and count describe `socket`, and a descriptor that is not open is only reported.
+    unsafe { libc::poll(&mut socket, 1, HEAD_START.as_millis() as _) };
+}
+
 fn end_like(status: ExitStatus, name: &str, signal_for_all: bool) -> ! {
-    let Some(signal) = status.signal() else { exit_now(status.code().unwrap_or(1) as u8) };
+    let Some(signal) = status.signal() else {
+        await_pmi_goodbye();
+        exit_now(status.code().unwrap_or(1) as u8)
+    };
     if signal_for_all {
         signals::die_of(signal);
     }
