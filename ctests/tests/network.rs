@@ -1,5 +1,6 @@
 //! The network transport, on loopback.
 
+use std::net::TcpListener;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -11,10 +12,6 @@ static LOADING: LazyLock<Program> = LazyLock::new(|| Build::new("network/loading
 
 fn on_network(program: &Program, ranks: u32) -> Job {
     program.on(ranks).route(Route::Network)
-}
-
-fn strictly(job: Job) -> Job {
-    job.env("GASNET_OFI_STRICT", "1").env("GASNET_OFI_DELAY", "0.2ms")
 }
 
 fn absent(case: &str, ranks: u32) -> Job {
@@ -33,7 +30,7 @@ fn floods_and_transfers_arrive_intact() {
 #[test]
 fn strict_modes_and_reordering_change_nothing() {
     if has_libfabric() {
-        assert_eq!(strictly(on_network(&TRAFFIC, 3)).passes().stderr, "");
+        assert_eq!(TRAFFIC.on(3).route(Route::Strict).passes().stderr, "");
         on_network(&TRAFFIC, 2).env("GASNET_OFI_STRICT", "1").env("FI_PROVIDER", "tcp").passes();
     }
 }
@@ -67,6 +64,7 @@ fn a_segment_past_the_pinnable_share_uses_active_messages() {
 fn messages_and_puts_need_no_poll_at_the_idle_end() {
     if has_libfabric() {
         absent("unpolled", 2).passes();
+        absent("unpolled", 2).env("FI_PROVIDER", "tcp").passes();
     }
 }
 
@@ -121,5 +119,19 @@ fn a_job_without_a_provider_says_why() {
         job("GASNET_OFI_DEVICE", "nonesuch").fails_with(&["tcp", "no device 'nonesuch' (GASNET_OFI_DEVICE)"]);
         job("GASNET_AM_THROTTLE", "0").fails_with(&["GASNET_AM_THROTTLE='0' is not between 1 and"]);
         job("GASNET_PHYSMEM_PINNABLE_RATIO", "70").fails_with(&["RATIO='70' is not between 0 and 1"]);
+    }
+}
+
+#[test]
+fn a_provider_that_cannot_open_gives_way_to_the_next() {
+    if has_libfabric() {
+        let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = taken.local_addr().unwrap().port().to_string();
+        let job = |providers| {
+            let job = on_network(&TRAFFIC, 2).env("FI_PROVIDER", providers);
+            job.env("FI_TCP_PORT_LOW_RANGE", &port).env("FI_TCP_PORT_HIGH_RANGE", &port)
+        };
+        job("tcp").fails_with(&["no network provider works", "tcp;ofi_rxm: on rank 0, fi_"]);
+        job("tcp;ofi_rxm,net").passes();
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::{fmt, mem, ptr};
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use super::abi::*;
 use super::process;
@@ -22,6 +23,8 @@ pub struct Library {
 }
 
 static LIBRARY: OnceCell<Library> = OnceCell::new();
+/// The lists that offers point into. A client's leak checker must see that they are still held.
+static LISTS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 /// Loads the library on first use. It is never unloaded.
 pub fn load() -> Result<&'static Library, String> {
@@ -90,7 +93,7 @@ unsafe fn text(string: *const c_char) -> String {
 /// One provider on one device.
 pub struct Offer {
     pub library: &'static Library,
-    /// Part of a list that is never freed, since providers keep pointers into it.
+    /// Part of a list that is never freed.
     pub info: *mut Info,
     pub provider: String,
     pub device: String,
@@ -146,6 +149,7 @@ impl Library {
             if (self.getinfo)(API_VERSION, ptr::null(), ptr::null(), 0, hints, &mut next) != 0 {
                 return offers;
             }
+            LISTS.lock().push(next as usize);
             while let Some(info) = next.as_ref() {
                 offers.push(Offer {
                     library: self,
