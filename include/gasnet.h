@@ -66,6 +66,22 @@ static __inline__ gex_TM_t gasneti_world_team(void) {
 #define gasnet_hold_interrupts() ((void)0)
 #define gasnet_resume_interrupts() ((void)0)
 
+/* In line where they can be, as their GASNet-EX counterparts are. */
+GASNETT_INLINE(gasneti_legacy_put)
+void gasneti_legacy_put(gasnet_node_t _node, void *_dest, const void *_source, size_t _nbytes) {
+    if (!gasneti_try_put(_node, _dest, _source, _nbytes)) gasnet_put(_node, _dest, _source, _nbytes);
+}
+
+GASNETT_INLINE(gasneti_legacy_get)
+void gasneti_legacy_get(void *_dest, gasnet_node_t _node, const void *_source, size_t _nbytes) {
+    if (!gasneti_try_get(_dest, _node, _source, _nbytes)) gasnet_get(_dest, _node, _source, _nbytes);
+}
+
+#ifdef __OPTIMIZE__
+#define gasnet_put(...) gasneti_legacy_put(__VA_ARGS__)
+#define gasnet_get(...) gasneti_legacy_get(__VA_ARGS__)
+#endif
+
 /* No alignment is assumed, so these bulk forms are the plain ones. */
 #define gasnet_put_bulk gasnet_put
 #define gasnet_get_bulk gasnet_get

@@ -42,6 +42,7 @@ GASNETT_END_EXTERNC
 
 #include "gasnet/am_casts.h"
 #include "gasnet/am_macros.h"
+#include "gasnet/rma_inline.h"
 
 #define GEX_SPEC_VERSION_MAJOR GASNETI_EX_SPEC_VERSION_MAJOR
 #define GEX_SPEC_VERSION_MINOR GASNETI_EX_SPEC_VERSION_MINOR

@@ -44,7 +44,6 @@ fn what_handlers_may_not_do() {
         ("second_reply", &["rank 1", "gasnet_AMReplyShort", "second reply from handler 200", "one reply"]),
         ("reply_to_reply", &["rank 0", "gex_AM_ReplyShort", "from a reply handler"]),
         ("request_in_handler", &["rank 1", "gex_AM_RequestShort", "from a request handler"]),
-        ("poll_in_handler", &["rank 1", "gasnet_AMPoll", "from a request handler"]),
     ]);
 }
 
@@ -73,6 +72,7 @@ fn the_costlier_checks_need_only_a_setting() {
             ("send_with_lock", ["gex_AM_RequestShort", "holds a handler-safe lock"]),
             ("unlock_order", ["gex_HSL_Unlock", "not the one taken last"]),
             ("unlock_twice", ["gex_HSL_Unlock", "does not hold"]),
+            ("poll_in_handler", ["gasnet_AMPoll", "from a request handler"]),
             ("overlap", ["gex_RMA_PutBlocking", "overlap"]),
         ] {
             is_caught(checked(route), mistake, &words);

@@ -7,6 +7,8 @@ fn every_style_of_put_and_get() {
     let program = Build::new("rma/transfers.c").compile();
     program.alone().env("GASNET_CHECKS", "1").passes();
     program.alone().route(Route::Fallback).passes();
+    // Unoptimised clients call the library where optimised ones copy in line.
+    Build::new("rma/transfers.c").flags(["-O0"]).compile().on(2).passes();
     for route in Route::all() {
         program.on(3).route(route).passes();
     }

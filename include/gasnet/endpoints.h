@@ -75,6 +75,11 @@ GASNETI_API int gex_Segment_QueryBound(gex_TM_t tm, gex_Rank_t rank, void **owne
  */
 GASNETI_API int gasneti_MK_Create(void);
 
+/**
+ * Ends the job: the host kind cannot be destroyed, and no other can be made.
+ */
+GASNETI_API void gex_MK_Destroy(gex_MK_t kind, gex_Flags_t _flags);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -7,9 +7,31 @@
 
 typedef uint64_t gex_RMA_Value_t;
 
+/**
+ * A primordial segment that plain loads and stores may reach, or one of size 0.
+ */
+typedef struct gasneti_window_t {
+  size_t _base;
+  size_t _size;
+  size_t _local;
+  size_t _unused;
+} gasneti_window_t;
+
+/**
+ * What gasnetex.h needs to do a put or get in line. The library may leave it empty, and does when
+ * accesses are checked or counted; then every call comes to the library.
+ */
+typedef struct gasneti_windows_t {
+  gex_TM_t _team;
+  const struct gasneti_window_t *_by_rank;
+  gex_Rank_t _count;
+} gasneti_windows_t;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+extern struct gasneti_windows_t gasneti_windows;
 
 GASNETI_API int gex_RMA_PutBlocking(gex_TM_t tm, gex_Rank_t rank, void *dest, const void *src, size_t nbytes, gex_Flags_t flags);
 

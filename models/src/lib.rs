@@ -12,6 +12,8 @@ use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
 use ring::{Body, Fill, Reader, Ring, Words, Writer};
 
+fn prefetch_for_write(_: *const u8) {}
+
 fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut checker = loom::model::Builder::new();
     checker.preemption_bound = Some(preemptions);

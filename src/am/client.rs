@@ -98,9 +98,8 @@ pub(crate) use call_with_args;
 pub(super) fn run(token: &Token, message: Incoming) {
     let index = message.envelope.handler as u8;
     let Some(handler) = client_handler(index) else { unregistered(token, index) };
-    observe::record("am_handler", Some(token.source), message.payload.len());
-    if super::checking() {
-        check_signature(handler, token, message.args.len());
+    if observe::enabled() | super::checking() {
+        watch(handler, token, message.args.len(), message.payload.len());
     }
     let (buffer, len) = (message.payload.as_mut_ptr().cast(), message.payload.len());
     // SAFETY: `ClientHandler::new` was promised a function of the shape of the messages sent to it.
@@ -132,8 +131,15 @@ fn unregistered(token: &Token, index: u8) -> ! {
 }
 
 #[cold]
-fn check_signature(handler: &ClientHandler, token: &Token, arg_count: usize) {
-    let Some(declared) = handler.signature else { return };
+#[inline(never)]
+fn watch(handler: &ClientHandler, token: &Token, arg_count: usize, len: usize) {
+    observe::record("am_handler", Some(token.source), len);
+    if let Some(declared) = handler.signature.filter(|_| super::checking()) {
+        check_signature(declared, token, arg_count);
+    }
+}
+
+fn check_signature(declared: Signature, token: &Token, arg_count: usize) {
     let category_allowed = match token.category {
         Category::Short => declared.short,
         Category::Medium => declared.medium,

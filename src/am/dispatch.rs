@@ -86,7 +86,8 @@ impl shm::Recipient for Dispatcher {
         if token.handler < system::FIRST_ID {
             client::run(&token, message);
         } else {
-            system::run(&token, message);
+            let Incoming { source, envelope, args, payload } = message;
+            system::run(&token, Incoming { source, envelope: envelope.respelt(), args, payload });
         }
         thread.leave_handler(entered);
     }

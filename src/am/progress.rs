@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use once_cell::sync::OnceCell;
 
+use super::Family;
 use super::dispatch::{self, Dispatcher};
-use super::{Family, thread};
+use super::thread::{self, Thread};
+use crate::sys::processor;
 use crate::transport::{self, Accept, shm::SharedMemory};
 
 /// Work that a layer does from polls, outside any handler, so that it may send requests.
@@ -52,6 +54,22 @@ pub(super) fn active_hooks() -> impl Iterator<Item = &'static Hook> {
 #[inline(always)]
 pub fn poll() -> bool {
     poll_accepting(transport::shared_memory("a poll"), Accept::Everything)
+}
+
+/// The poll that a request makes. Within a microsecond or two of one that found messages it is left
+/// out: a reader on the heels of a writer makes every line of the ring change hands twice.
+#[inline(never)]
+pub(super) fn poll_after_request(thread: &Thread) {
+    const RESPITE_CYCLES: u64 = 4096;
+    if let Some(last) = thread.last_fruitful_poll.get() {
+        if processor::cycles().wrapping_sub(last) < RESPITE_CYCLES {
+            return;
+        }
+        thread.last_fruitful_poll.set(None);
+    }
+    if poll() && transport::network().is_none() {
+        thread.last_fruitful_poll.set(Some(processor::cycles()));
+    }
 }
 
 /// For calls that are legal in a handler, but make progress when they are not in one.

@@ -77,12 +77,13 @@ pub(super) fn check_len(call: Call, len: usize, limit: usize) {
 /// Sends a client's request to `to`, a rank of the job.
 #[inline(always)]
 pub fn request(to: Rank, message: Message, patience: Patience) -> Result<(), Busy> {
-    thread::current().check_free(message.call);
+    let thread = thread::current();
+    thread.check_free(message.call);
     send(to, &message, patience)?;
     observe::record("am_request", Some(to), message.outgoing.payload.len());
     // After rather than before, so that the poll overlaps the message's flight.
     if patience == Patience::Wait {
-        progress::poll();
+        progress::poll_after_request(thread);
     }
     Ok(())
 }
@@ -113,10 +114,7 @@ pub(super) fn transmit(to: Rank, message: &Message, patience: Patience) -> Resul
     {
         return Ok(());
     }
-    // A copy made here, rather than a reference, lets the path above keep the message in registers.
-    let Outgoing { envelope: Envelope { class, category, handler, len, dest }, args, payload } =
-        message.outgoing;
-    let outgoing = Outgoing { envelope: Envelope { class, category, handler, len, dest }, args, payload };
+    let outgoing = Outgoing { envelope: message.outgoing.envelope.respelt(), ..message.outgoing };
     transmit_by_any_route(message.call, to, &outgoing, patience)
 }
 

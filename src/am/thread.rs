@@ -31,6 +31,7 @@ static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 /// Refuses further communication from this thread and from threads that have yet to call in.
 pub fn shut_down() {
     SHUT_DOWN.store(true, Relaxed);
+    super::wait::poll_carefully();
     current().context.set(Context::ShutDown);
 }
 
@@ -38,6 +39,8 @@ pub struct Thread {
     pub(super) context: Cell<Context>,
     /// Whether a progress hook is on the stack. The polls that it causes run no hooks.
     pub(super) in_hook: Cell<bool>,
+    /// When a poll made by a request last found messages, in cycles, if that was lately.
+    pub(super) last_fruitful_poll: Cell<Option<u64>>,
     pub(super) idleness: Idleness,
     pub implicit: Implicit,
     /// The message between Prepare and Commit, by class.
@@ -52,13 +55,6 @@ pub struct Thread {
 pub fn current() -> &'static Thread {
     // SAFETY: the slot is null or holds the box made by `create`, which only `destroy` frees.
     unsafe { slot::pointer().cast::<Thread>().as_ref() }.unwrap_or_else(create)
-}
-
-/// This thread's state, if it has any yet and is free to communicate.
-#[inline(always)]
-pub(super) fn current_if_free() -> Option<&'static Thread> {
-    // SAFETY: as for `current`.
-    unsafe { slot::pointer().cast::<Thread>().as_ref() }.filter(|thread| thread.is_free())
 }
 
 /// Where this thread's next implicit operation is counted.
@@ -76,6 +72,7 @@ fn create() -> &'static Thread {
     let thread = Box::into_raw(Box::new(Thread {
         context: Cell::new(if SHUT_DOWN.load(Relaxed) { Context::ShutDown } else { Context::Free }),
         in_hook: Cell::new(false),
+        last_fruitful_poll: Cell::new(None),
         idleness: Idleness::default(),
         implicit: Implicit::new(),
         prepared: Default::default(),

@@ -21,6 +21,7 @@ pub enum WaitMode {
 }
 
 static OVERSUBSCRIBED: AtomicBool = AtomicBool::new(false);
+static CAREFUL_POLLS: AtomicBool = AtomicBool::new(false);
 static MODE: AtomicU32 = AtomicU32::new(WaitMode::Spin as u32);
 /// Empty polls between two breaks. At a break the thread yields or sleeps, and looks at the clock.
 static POLLS_PER_BREAK: AtomicU32 = AtomicU32::new(1);
@@ -36,6 +37,9 @@ const LONGEST_NETWORK_SLEEP: Duration = Duration::from_millis(2);
 
 pub(super) fn install(oversubscribed: bool) {
     OVERSUBSCRIBED.store(oversubscribed, Relaxed);
+    if oversubscribed || super::checking() {
+        poll_carefully();
+    }
     choose_pace();
 }
 
@@ -51,7 +55,7 @@ fn choose_pace() {
     let crowded = OVERSUBSCRIBED.load(Relaxed);
     let polite = crowded || MODE.load(Relaxed) == WaitMode::Block as u32;
     POLLS_PER_BREAK.store(if polite { 1 } else { 512 / weight }, Relaxed);
-    CLIENT_POLLS_PER_YIELD.store(if crowded { 64 } else { 8192 } / weight, Relaxed);
+    CLIENT_POLLS_PER_YIELD.store(if crowded { 256 } else { 8192 } / weight, Relaxed);
 }
 
 /// How long a thread waits before it starts to sleep, if it ever does.
@@ -70,7 +74,7 @@ fn patience_before_sleep() -> Option<Duration> {
 #[derive(Default)]
 pub struct Idleness {
     empty_polls: Cell<u32>,
-    client_polls_until_yield: Cell<u32>,
+    empty_client_polls: Cell<u32>,
     /// The first break since anything happened.
     since: Cell<Option<Instant>>,
     pub(super) reports: stall::Reports,
@@ -90,8 +94,11 @@ impl Idleness {
             self.reset();
             return false;
         }
-        // Easing off the line that the sender is about to write shortens the round trip.
-        std::hint::spin_loop();
+        // A pause is kind to a sibling thread but blind meanwhile, so a prompt answer gets none.
+        const EAGER_POLLS: u32 = 64;
+        if self.empty_polls.get() >= EAGER_POLLS {
+            std::hint::spin_loop();
+        }
         self.empty_polls.set(self.empty_polls.get() + 1);
         self.empty_polls.get() >= POLLS_PER_BREAK.load(Relaxed)
     }
@@ -191,26 +198,25 @@ pub fn wait_step(call: Call, first: bool) {
 #[inline(always)]
 pub fn client_poll(call: Call) {
     #[inline(never)]
-    fn poll_or_yield(call: Call) {
+    fn poll_with_care(call: Call) {
         let thread = thread::current();
         thread.check_free(call);
-        let left = &thread.idleness.client_polls_until_yield;
-        let progressed = progress::work(transport::shared_memory(call), Accept::Everything);
-        if !progressed && left.get() > 0 {
-            return left.set(left.get() - 1);
-        }
-        left.set(CLIENT_POLLS_PER_YIELD.load(Relaxed));
-        if !progressed {
+        let empty = &thread.idleness.empty_client_polls;
+        if progress::poll_accepting(transport::shared_memory(call), Accept::Everything) {
+            empty.set(0);
+        } else if empty.replace(empty.get() + 1) >= CLIENT_POLLS_PER_YIELD.load(Relaxed) {
+            empty.set(0);
             std::thread::yield_now();
         }
     }
-    // The usual outcome, with no call and so no stack frame.
-    if let (Some(thread), Some(shared_memory)) =
-        (thread::current_if_free(), transport::shared_memory_if_started())
-        && !progress::may_have_work(shared_memory)
-        && let Some(left) = thread.idleness.client_polls_until_yield.get().checked_sub(1)
-    {
-        return thread.idleness.client_polls_until_yield.set(left);
+    // The usual outcome needs no call, no stack frame and no thread state.
+    match transport::shared_memory_if_started() {
+        Some(shared_memory) if !CAREFUL_POLLS.load(Relaxed) && !progress::may_have_work(shared_memory) => {}
+        _ => poll_with_care(call),
     }
-    poll_or_yield(call);
+}
+
+/// Has even an empty `gasnet_AMPoll` check its caller, and yield now and then.
+pub(super) fn poll_carefully() {
+    CAREFUL_POLLS.store(true, Relaxed);
 }

@@ -28,14 +28,16 @@ fn bad_argument<T>(why: &str) -> Result<T, Error> {
 }
 
 pub(super) fn attach(call: Call, size: usize) -> Result<&'static Segment, Error> {
-    segments::attach(call, size, |address, size| {
+    let segment = segments::attach(call, size, |address, size| {
         // SAFETY: the client sets the hook before it attaches, to a function of this type.
         unsafe {
             if let Some(hook) = gasnet_client_attach_hook {
                 hook(address as *mut c_void, size);
             }
         }
-    })
+    })?;
+    super::rma::publish_windows(call);
+    Ok(segment)
 }
 
 /// Gives this rank's primordial endpoint a segment of `length` bytes, a multiple of the page size.
@@ -214,4 +216,10 @@ pub unsafe extern "C" fn gex_Segment_QueryBound(
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_MK_Create() -> c_int {
     status("gex_MK_Create", bad_argument("the only memory kind is GEX_MK_HOST, which needs no creating"))
+}
+
+/// Ends the job: the host kind cannot be destroyed, and no other can be made.
+#[unsafe(no_mangle)]
+pub extern "C" fn gex_MK_Destroy(kind: gex_MK_t, _flags: gex_Flags_t) {
+    fatal!("gex_MK_Destroy: {kind:p} is not a kind that gex_MK_Create made")
 }

@@ -1,6 +1,7 @@
 //! Puts and gets. A remote range outside the target's segment ends the job.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU32, Ordering::Release};
 
 use super::constants::*;
 use super::handles::*;
@@ -8,9 +9,45 @@ use crate::am::{self, thread};
 use crate::error::fatal;
 use crate::event::{Handle, Operation};
 use crate::rma::{self, SourceUse, Transfer};
+use crate::segment;
 use crate::topology::Call;
 
 pub type gex_RMA_Value_t = u64;
+
+/// A primordial segment that plain loads and stores may reach, or one of size 0.
+#[repr(C)]
+pub struct gasneti_window_t {
+    pub _base: usize,
+    pub _size: usize,
+    pub _local: usize,
+    pub _unused: usize,
+}
+
+/// What gasnetex.h needs to do a put or get in line. The library may leave it empty, and does when
+/// accesses are checked or counted; then every call comes to the library.
+#[repr(C)]
+pub struct gasneti_windows_t {
+    pub _team: gex_TM_t,
+    pub _by_rank: *const gasneti_window_t,
+    pub _count: gex_Rank_t,
+}
+
+#[unsafe(no_mangle)]
+pub static mut gasneti_windows: gasneti_windows_t =
+    gasneti_windows_t { _team: std::ptr::null_mut(), _by_rank: std::ptr::null(), _count: 0 };
+
+/// Fills in `gasneti_windows` after the attach.
+pub(super) fn publish_windows(call: Call) {
+    const _: () = assert!(size_of::<gasneti_window_t>() == size_of::<segment::Window>());
+    let windows = segment::windows();
+    // SAFETY: an attach succeeds once, so nothing else writes here. Readers load the count first, and
+    // only atomically.
+    unsafe {
+        gasneti_windows._team = export(crate::team::world(call));
+        gasneti_windows._by_rank = windows.as_ptr().cast();
+        AtomicU32::from_ptr(&raw mut gasneti_windows._count).store(windows.len() as u32, Release);
+    }
+}
 
 /// How the caller learns that a transfer has completed.
 #[derive(Clone, Copy, PartialEq, Eq)]

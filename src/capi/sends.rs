@@ -70,7 +70,8 @@ pub(super) unsafe fn recipient(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Ra
 /// exports pass the defaults.
 macro_rules! family {
     ($prefix:literal, $short:ident, $medium:ident, $long:ident, $($to:ident: $type:ty),+) => {
-        #[inline(never)]
+        // Small enough to compile into each export, where the argument count is a constant.
+        #[inline(always)]
         unsafe fn $short($($to: $type),+, handler: gex_AM_Index_t, flags: gex_Flags_t, args: &[i32]) -> c_int {
             // SAFETY: the handles are the library's own.
             unsafe { ($($to),+).send(Message::short(concat!($prefix, "Short"), handler.into(), args), flags) }

@@ -68,8 +68,8 @@ pub fn view(target: Target) -> Option<&'static View> {
 
 /// A primordial segment, cut down to what the hottest paths need. The size is 0 if it is not mapped.
 #[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-struct Window {
+#[repr(C, align(32))]
+pub struct Window {
     base: usize,
     size: usize,
     local: usize,
@@ -82,6 +82,11 @@ pub fn open_windows() {
     let window = |view: &View| Some(Window { base: view.base, size: view.size, local: view.direct?.get() });
     let of_rank = |rank| view(Target::primordial(rank)).and_then(window).unwrap_or_default();
     WINDOWS.get_or_init(|| (0..topology::get().size).map(of_rank).collect());
+}
+
+/// By job rank, or none.
+pub fn windows() -> &'static [Window] {
+    WINDOWS.get().map_or(&[], |windows| windows)
 }
 
 /// The address here of `len` bytes in the primordial segment of `rank`, if loads and stores are all

@@ -86,18 +86,6 @@ impl Drop for Mapping {
     }
 }
 
-/// Asks for the cache line at `address` ahead of its use. Any address will do.
-#[inline(always)]
-pub fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0)
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
 /// `memmove`, without the call for the sizes of single values.
 ///
 /// # Safety

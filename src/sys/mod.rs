@@ -9,6 +9,7 @@ pub mod futex;
 pub mod host;
 pub mod memory;
 pub mod placement;
+pub mod processor;
 pub mod thread;
 
 pub use thread::threaded;

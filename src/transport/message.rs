@@ -66,6 +66,16 @@ pub struct Envelope {
     pub dest: usize,
 }
 
+impl Envelope {
+    /// A copy made field by field. Passing that to a function that is not inlined, rather than the
+    /// original, spares the original from living in memory on the paths that never make the call.
+    #[inline(always)]
+    pub fn respelt(self) -> Self {
+        let Self { class, category, handler, len, dest } = self;
+        Self { class, category, handler, len, dest }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
     pub envelope: Envelope,

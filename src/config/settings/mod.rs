@@ -1,6 +1,5 @@
 //! Every setting, by topic.
 
-pub mod coll;
 pub mod compat;
 pub mod core;
 pub mod launch;
@@ -11,7 +10,7 @@ pub mod upc;
 use super::Description;
 
 pub fn all() -> impl Iterator<Item = &'static Description> {
-    [core::TOPIC, launch::TOPIC, network::TOPIC, coll::TOPIC, tools::TOPIC, upc::TOPIC, compat::TOPIC]
+    [core::TOPIC, launch::TOPIC, network::TOPIC, tools::TOPIC, upc::TOPIC, compat::TOPIC]
         .into_iter()
         .flatten()
         .copied()

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use parking_lot::Mutex;
 
 use super::region::{self, LANES, Lanes, Mailbox, Region};
-use super::ring::{LAP_BIT, Reader, Ring, Words};
+use super::ring::{LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
 use crate::sys;
-use crate::transport::{Accept, Class, Incoming};
+use crate::transport::{Accept, Category, Class, Incoming};
 
 /// The most messages that one poll takes from one ring or spill list. Every poll visits them all,
 /// so none starves.
@@ -87,31 +87,47 @@ impl Inbound {
         rings: &[Ring<SLOTS>; 2],
         accept: Accept,
     ) -> bool {
-        let drain = |class| self.drain_ring::<To, _>(&readers[class as usize], &rings[class as usize], class);
-        drain(Class::Reply) | (accept == Accept::Everything && drain(Class::Request))
+        let mut any = false;
+        for class in [Class::Reply, Class::Request] {
+            let (reader, ring) = (&readers[class as usize], &rings[class as usize]);
+            if reader.readiness(ring) & LAP_BIT != 0
+                && (class == Class::Reply || accept == Accept::Everything)
+            {
+                self.drain_ring::<To, _>(reader, ring, class);
+                any = true;
+            }
+        }
+        any
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn drain_ring<To: Recipient, const SLOTS: usize>(
         &self,
         reader: &Reader,
         ring: &Ring<SLOTS>,
         class: Class,
-    ) -> bool {
-        for count in 0..BURST {
-            let Some(mut words) = reader.pop(ring, sys::threaded()) else { return count > 0 };
-            self.open::<To>(&mut words, class);
+    ) {
+        for _ in 0..BURST {
+            let Some(mut words) = reader.pop(ring, sys::threaded()) else { return };
+            let header = Header(words[0]);
+            let source = self.neighbours[header.sender()];
+            // An arm for each category, so that each is compiled with its layout known.
+            match header.category() {
+                _ if header.is_pooled() => self.open_pooled::<To>(header, words[1] as u32, class),
+                Category::Short => To::deliver(slot::decode(&mut words, Category::Short, class, source)),
+                Category::Medium => To::deliver(slot::decode(&mut words, Category::Medium, class, source)),
+                Category::Long => To::deliver(slot::decode(&mut words, Category::Long, class, source)),
+                Category::PlacedLong => {
+                    To::deliver(slot::decode(&mut words, Category::PlacedLong, class, source))
+                }
+            }
         }
-        true
     }
 
     #[cold]
     fn drain_spill<To: Recipient>(&self, class: Class) -> bool {
         let spilled = std::iter::from_fn(|| self.pop_spilled(class)).take(BURST);
-        let open = |id: u32| {
-            self.open::<To>(&mut [self.region.buffer(id).header().0, id.into(), 0, 0, 0, 0, 0, 0], class)
-        };
-        spilled.map(open).count() > 0
+        spilled.map(|id| self.open_pooled::<To>(self.region.buffer(id).header(), id, class)).count() > 0
     }
 
     /// The flag stays up while there is a backlog. It is lowered before the list is looked at, so a
@@ -132,20 +148,9 @@ impl Inbound {
     }
 
     #[inline(never)]
-    fn open<To: Recipient>(&self, words: &mut Words, class: Class) {
-        let header = Header(words[0]);
-        let source = self.neighbours[header.sender()];
-        if header.is_pooled() {
-            self.open_pooled::<To>(header, words[1] as u32, class, source);
-        } else {
-            To::deliver(slot::decode(words, class, source));
-        }
-    }
-
-    #[inline(never)]
-    fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class, source: u32) {
+    fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class) {
         let mut buffer = self.region.buffer(id);
-        To::deliver(buffer.open(header, class, source));
+        To::deliver(buffer.open(header, class, self.neighbours[header.sender()]));
         buffer.free();
     }
 }

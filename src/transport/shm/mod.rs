@@ -11,6 +11,7 @@ mod ring;
 mod slot;
 mod spill;
 
+use std::cell::LazyCell;
 use std::io;
 // `ring` and `spill` take their atomics from here, so that the models can give them loom's.
 use std::sync::atomic;
@@ -18,7 +19,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::Class;
-use crate::sys::{futex, memory::SharedFile};
+use crate::sys::{futex, memory::SharedFile, processor::prefetch_for_write};
 use crate::topology::{Rank, Topology};
 use inbound::Inbound;
 pub use inbound::Recipient;
@@ -42,12 +43,14 @@ impl SharedMemory {
         let (neighbours, my_index) = (&*topology.neighbourhood.members, topology.neighbourhood.my_index);
         let me = my_index as usize;
         let region = Region::map(file, neighbours.len())?;
-        let pools =
-            Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(region, me, class))));
+        // Made on first use: with no neighbour nothing would point to it, and leak checkers would say so.
+        let pools = LazyCell::new(|| {
+            &*Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(region, me, class))))
+        });
 
         let mut peers: Box<[_]> = (0..topology.size).map(|_| None).collect();
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
-            peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, pools)));
+            peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, *pools)));
         }
         Ok(Self { inbound: Inbound::new(region, me, neighbours), peers, region })
     }

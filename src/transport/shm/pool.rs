@@ -7,7 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::region::{BUFFER_UNIT, Region};
 use super::slot::Header;
-use crate::sys::{self, memory::prefetch};
+use crate::sys::{
+    self,
+    processor::{prefetch, prefetch_for_write},
+};
 use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
 
 /// One size of buffer.
@@ -144,22 +147,24 @@ pub struct Pool {
     rotations: [Rotation; TIERS.len()],
 }
 
-/// Buffers are tried in turn, so the next is the one most likely to be back. The turn takes in more
-/// of them only when one is not, which keeps a light sender's memory small. Threads may race on
-/// these hints; only `try_claim` decides.
+/// Buffers are tried in turn, so the next is the one most likely to be back. A short turn suits a
+/// sender that waits for answers: few pages, all warm. A stream is fastest when a buffer has left the
+/// receiver's cache before it is written again, so there the turn grows. Threads may race on these
+/// hints; only `try_claim` decides.
 struct Rotation {
     first: u32,
     next: AtomicU32,
     span: AtomicU32,
 }
 
+const SHORTEST_SPAN: u32 = 4;
+
 impl Pool {
     pub fn new(region: Region, rank: usize, class: Class) -> Self {
-        const FIRST_SPAN: u32 = 4;
         let rotations = std::array::from_fn(|tier| Rotation {
             first: region.first_buffer(rank, class, tier),
             next: AtomicU32::new(0),
-            span: AtomicU32::new(FIRST_SPAN),
+            span: AtomicU32::new(SHORTEST_SPAN),
         });
         Self { region, rotations }
     }
@@ -176,15 +181,20 @@ impl Pool {
         for _ in 0..tier.count {
             let buffer = buffer_at(index);
             let claimed = buffer.try_claim();
-            if !claimed && span < tier.count {
-                span += 1;
+            index += 1;
+            if index >= span {
+                let streaming = !claimed || buffer_at(index - 2).label().in_use.load(Relaxed);
+                span = if streaming { 2 * span } else { span - span / 4 }.clamp(SHORTEST_SPAN, tier.count);
                 rotation.span.store(span, Relaxed);
+                // A search that has found nothing goes on into the buffers that were just added.
+                if claimed || index >= span {
+                    index = 0;
+                }
             }
-            index = if index + 1 < span { index + 1 } else { 0 };
             if claimed {
                 rotation.next.store(index, Relaxed);
                 // The receiver wrote that line last. Fetch it now rather than during the next send.
-                prefetch(buffer_at(index).label.cast());
+                prefetch_for_write(buffer_at(index).label.cast());
                 return Some(buffer);
             }
         }

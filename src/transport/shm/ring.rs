@@ -85,6 +85,11 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         fill.store_in(&slot.body);
         // Release "filled": pairs with `Reader::pop`. The parity is inverted so that zeros are empty.
         slot.header.store(header | !position & LAP_BIT, Release);
+        // A store that misses holds up every store behind it, so a stream asks for its lines early.
+        const LEAD: u64 = 8;
+        super::prefetch_for_write(
+            std::ptr::from_ref(self.ring.slot(position + LEAD * Ring::<SLOTS>::STEP)).cast(),
+        );
         Ok(())
     }
 

@@ -92,26 +92,42 @@ impl Fill for Inline<'_> {
     #[inline(always)]
     fn store_in(self, body: &Body) {
         let Outgoing { envelope, args, payload } = self.0;
-        let mut cells = body.iter();
-        let mut put = |word| cells.next().map(|cell| cell.store(word, Relaxed));
+        let (args_at, payload_at) = offsets(envelope.category, args.len());
+        let put = |at: usize, word| body.get(at - 1).map(|cell| cell.store(word, Relaxed));
         if envelope.category.is_long() {
-            put(envelope.dest as u64);
+            put(1, envelope.dest as u64);
         }
+        // Loops with constant bounds become straight code, with no call and few registers.
         let (pairs, odd) = args.as_chunks::<2>();
-        for &[first, second] in pairs {
-            put(bytemuck::cast([first, second]));
+        for index in 0..WORDS - 1 {
+            let Some(&pair) = pairs.get(index) else { break };
+            put(args_at + index, bytemuck::cast(pair));
         }
         if let &[last] = odd {
-            put(bytemuck::cast([last, 0]));
+            put(payload_at - 1, bytemuck::cast([last, 0]));
         }
         let (whole, tail) = payload.as_chunks::<8>();
-        for &bytes in whole {
-            put(u64::from_ne_bytes(bytes));
+        for index in 0..WORDS - 1 {
+            let Some(&bytes) = whole.get(index) else { break };
+            put(payload_at + index, u64::from_ne_bytes(bytes));
         }
         if !tail.is_empty() {
-            put(u64::from_le(tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))));
+            put(payload_at + whole.len(), partial_word(tail));
         }
     }
+}
+
+/// One to seven bytes as the start of a word, read with loads that overlap rather than overrun.
+#[inline(always)]
+fn partial_word(bytes: &[u8]) -> u64 {
+    let len = bytes.len();
+    let little_endian = match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))
+        }
+        _ => [0, len / 2, len - 1].iter().fold(0, |word, &at| word | u64::from(bytes[at]) << (8 * at)),
+    };
+    u64::from_le(little_endian)
 }
 
 /// The number of the buffer that holds a pooled message.
@@ -124,18 +140,18 @@ impl Fill for Pooled {
     }
 }
 
+/// `category` is the header's. A caller that has branched on it passes a constant.
 #[inline(always)]
-pub fn decode(words: &mut Words, class: Class, source: u32) -> Incoming<'_> {
+pub fn decode(words: &mut Words, category: Category, class: Class, source: u32) -> Incoming<'_> {
     let header = Header(words[0]);
-    let dest = if header.category().is_long() { words[1] as usize } else { 0 };
-    let (args_at, payload_at) = offsets(header.category(), header.arg_count());
-    let (front, payload) = words.split_at_mut(payload_at);
-    Incoming {
-        source,
-        envelope: header.envelope(class, dest),
-        args: &bytemuck::cast_slice(&front[args_at..])[..header.arg_count()],
-        payload: &mut bytemuck::cast_slice_mut(payload)[..header.payload_len()],
-    }
+    let dest = if category.is_long() { words[1] as usize } else { 0 };
+    let envelope = Envelope { category, ..header.envelope(class, dest) };
+    let (args_at, payload_at) = offsets(category, header.arg_count());
+    let (front, rest) = words.split_at_mut(payload_at);
+    let args = &bytemuck::cast_slice(&front[args_at..])[..header.arg_count()];
+    let carries_payload = matches!(category, Category::Medium | Category::Long);
+    let payload = if carries_payload { &mut bytemuck::cast_slice_mut(rest)[..envelope.len] } else { &mut [] };
+    Incoming { source, envelope, args, payload }
 }
 
 #[cfg(test)]
@@ -169,9 +185,9 @@ mod tests {
                 Writer::new(&ring).push(Header::new(&message, sender as u32).0, inline, false).unwrap();
                 let mut words = Reader::default().pop(&ring, false).unwrap();
                 prop_assert_eq!(Header(words[0]).sender(), sender);
-                let arrived = decode(&mut words, Class::Reply, 0);
+                let arrived = decode(&mut words, category, Class::Reply, 0);
                 prop_assert_eq!((arrived.envelope, arrived.args, &*arrived.payload), (envelope, &args[..], payload));
-                prop_assert_eq!(arrived.payload.as_ptr() as usize % 8, 0);
+                prop_assert!(category != Category::Medium || (arrived.payload.as_ptr() as usize).is_multiple_of(8));
             }
         }
     }

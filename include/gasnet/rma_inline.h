@@ -1,0 +1,90 @@
+/* A call costs more than a small copy, so optimised clients do a put or get to a mapped primordial
+ * segment in line. Everything else, mistakes included, goes to the function of the same name.
+ * Included by gasnetex.h. */
+#ifndef GASNETI_RMA_INLINE_H
+#define GASNETI_RMA_INLINE_H
+
+/* Where the remote bytes are mapped, or 0 if the library has to look at this call. */
+GASNETT_INLINE(gasneti_place)
+uintptr_t gasneti_place(gex_Rank_t _rank, const void *_remote, size_t _nbytes) {
+    const gasneti_window_t *_window;
+    uintptr_t _offset;
+    if_pf (_rank >= __atomic_load_n(&gasneti_windows._count, __ATOMIC_ACQUIRE)) return 0;
+    _window = &gasneti_windows._by_rank[_rank];
+    _offset = (uintptr_t)_remote - _window->_base;
+    if_pf (_offset >= _window->_size || _nbytes - 1 >= _window->_size - _offset) return 0;
+    return _window->_local + _offset;
+}
+
+/* The empty asm hides the objects' sizes, or compilers would warn of the branch that is not taken. */
+GASNETT_INLINE(gasneti_copy)
+void gasneti_copy(void *_dest, const void *_source, size_t _nbytes) {
+    if (__builtin_constant_p(_nbytes) && _nbytes <= 256) {
+        __builtin_memmove(_dest, _source, _nbytes);
+        return;
+    }
+    __asm__("" : "+r"(_dest), "+r"(_source), "+r"(_nbytes));
+    if (_nbytes == 8) __builtin_memmove(_dest, _source, 8);
+    else __builtin_memmove(_dest, _source, _nbytes);
+}
+
+GASNETT_INLINE(gasneti_try_put)
+int gasneti_try_put(gex_Rank_t _rank, void *_dest, const void *_source, size_t _nbytes) {
+    uintptr_t _place = gasneti_place(_rank, _dest, _nbytes);
+    if_pf (!_place) return 0;
+    gasneti_copy((void *)_place, _source, _nbytes);
+    gasnett_local_wmb();
+    return 1;
+}
+
+GASNETT_INLINE(gasneti_try_get)
+int gasneti_try_get(void *_dest, gex_Rank_t _rank, const void *_source, size_t _nbytes) {
+    uintptr_t _place = gasneti_place(_rank, _source, _nbytes);
+    if_pf (!_place) return 0;
+    gasneti_copy(_dest, (const void *)_place, _nbytes);
+    gasnett_local_rmb();
+    return 1;
+}
+
+#define GASNETI_IS_WORLD(tm) GASNETT_PREDICT_TRUE((tm) == gasneti_windows._team)
+
+#define GASNETI_DEFINE_PUT(returned, form)                                                                \
+    GASNETT_INLINE(gasneti_put_##form)                                                                    \
+    returned gasneti_put_##form(gex_TM_t _tm, gex_Rank_t _rank, void *_dest, const void *_source,         \
+                                size_t _nbytes, gex_Event_t *_lc_opt, gex_Flags_t _flags) {               \
+        if (!GASNETI_IS_WORLD(_tm) || !gasneti_try_put(_rank, _dest, _source, _nbytes))                   \
+            return gex_RMA_Put##form(_tm, _rank, _dest, _source, _nbytes, _lc_opt, _flags);               \
+        if ((uintptr_t)_lc_opt > (uintptr_t)GEX_EVENT_GROUP) *_lc_opt = GEX_EVENT_INVALID;                \
+        return (returned)0;                                                                               \
+    }
+#define GASNETI_DEFINE_GET(returned, form)                                                                \
+    GASNETT_INLINE(gasneti_get_##form)                                                                    \
+    returned gasneti_get_##form(gex_TM_t _tm, void *_dest, gex_Rank_t _rank, const void *_source,         \
+                                size_t _nbytes, gex_Flags_t _flags) {                                     \
+        if (GASNETI_IS_WORLD(_tm) && gasneti_try_get(_dest, _rank, _source, _nbytes)) return (returned)0; \
+        return gex_RMA_Get##form(_tm, _dest, _rank, _source, _nbytes, _flags);                            \
+    }
+
+GASNETI_DEFINE_PUT(gex_Event_t, NB)
+GASNETI_DEFINE_PUT(int, NBI)
+GASNETI_DEFINE_GET(int, Blocking)
+GASNETI_DEFINE_GET(gex_Event_t, NB)
+GASNETI_DEFINE_GET(int, NBI)
+
+GASNETT_INLINE(gasneti_put_Blocking)
+int gasneti_put_Blocking(gex_TM_t _tm, gex_Rank_t _rank, void *_dest, const void *_source, size_t _nbytes,
+                         gex_Flags_t _flags) {
+    if (GASNETI_IS_WORLD(_tm) && gasneti_try_put(_rank, _dest, _source, _nbytes)) return 0;
+    return gex_RMA_PutBlocking(_tm, _rank, _dest, _source, _nbytes, _flags);
+}
+
+#ifdef __OPTIMIZE__
+#define gex_RMA_PutBlocking(...) gasneti_put_Blocking(__VA_ARGS__)
+#define gex_RMA_PutNB(...) gasneti_put_NB(__VA_ARGS__)
+#define gex_RMA_PutNBI(...) gasneti_put_NBI(__VA_ARGS__)
+#define gex_RMA_GetBlocking(...) gasneti_get_Blocking(__VA_ARGS__)
+#define gex_RMA_GetNB(...) gasneti_get_NB(__VA_ARGS__)
+#define gex_RMA_GetNBI(...) gasneti_get_NBI(__VA_ARGS__)
+#endif
+
+#endif

@@ -1,3 +1,0 @@
-//! Settings for collectives.
-
-crate::config::declare_settings! {}

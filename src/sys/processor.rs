@@ -1,0 +1,39 @@
+//! Hints to the processor, and its cycle counter. Elsewhere than on x86-64 the hints do nothing.
+#![allow(unsafe_code)]
+
+pub use arch::{cycles, prefetch, prefetch_for_write};
+
+#[cfg(target_arch = "x86_64")]
+mod arch {
+    use std::arch::{asm, x86_64};
+
+    /// Asks for the cache line at `address` ahead of its use. Any address will do.
+    #[inline(always)]
+    pub fn prefetch(address: *const u8) {
+        // SAFETY: a prefetch never faults.
+        unsafe { x86_64::_mm_prefetch(address.cast(), x86_64::_MM_HINT_T0) };
+    }
+
+    /// As [`prefetch`], and takes the line away from other cores.
+    #[inline(always)]
+    pub fn prefetch_for_write(address: *const u8) {
+        // SAFETY: it never faults, and processors that lack it take it for a no-op.
+        unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) };
+    }
+
+    /// A cheap clock that ticks about once a nanosecond, within a small factor.
+    #[inline(always)]
+    pub fn cycles() -> u64 {
+        // SAFETY: it only reads a counter.
+        unsafe { x86_64::_rdtsc() }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod arch {
+    pub use crate::sys::host::monotonic_ns as cycles;
+
+    pub fn prefetch(_: *const u8) {}
+
+    pub fn prefetch_for_write(_: *const u8) {}
+}
