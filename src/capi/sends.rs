@@ -57,12 +57,11 @@ pub(super) unsafe fn recipient(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Ra
             Target { endpoint, .. } => fatal!("{call}: endpoint {endpoint} serves RMA only"),
         }
     }
-    // SAFETY: the caller vouches for the handle.
     if is_world(tm, call) && rank < crate::team::world(call).size {
-        rank
-    } else {
-        unsafe { translate(tm, rank, call) }
+        return rank;
     }
+    // SAFETY: the caller vouches for the handle.
+    unsafe { translate(tm, rank, call) }
 }
 
 /// Defines the Short, Medium and Long function for one kind of addressee. The source is always free
