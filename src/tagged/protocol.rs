@@ -16,6 +16,7 @@ use super::message::{Envelope, Message, Pattern, Tag};
 use crate::am::{self, Awaited, Family, SystemHandler, Token};
 use crate::config::settings::compat::TAGGED_BACKLOG;
 use crate::error::fatal;
+use crate::sys;
 use crate::topology::{self, Call, Rank};
 use crate::transport::{Incoming, MAX_MEDIUM};
 
@@ -34,8 +35,9 @@ pub fn install() {
 #[derive(Default)]
 struct Outlet {
     next_serial: AtomicU32,
-    /// The part of our share that is taken, as far as we have heard.
+    /// Running totals. Their difference is the part of our share that is taken, as far as we have heard.
     charged: AtomicU64,
+    refunded: AtomicU64,
 }
 
 struct Post {
@@ -72,16 +74,21 @@ pub fn prepare() {
 
 impl Post {
     #[inline(always)]
+    #[allow(unsafe_code)]
     fn with_inbox<T>(&self, work: impl FnOnce(&mut Inbox) -> T) -> T {
-        let mut inbox = self.inbox.lock();
-        let result = work(&mut inbox);
+        let _held = if sys::threaded() { Some(self.inbox.lock()) } else { None };
+        // SAFETY: we hold the lock, or the client has promised that one thread at a time is in the
+        // library. `work` only calls the inbox, which neither sends nor polls, so it cannot come back here.
+        let inbox = unsafe { &mut *self.inbox.data_ptr() };
+        let result = work(inbox);
         self.has_news.store(inbox.has_news(), Relaxed);
         result
     }
 
     #[inline(always)]
     fn has_room(&self, to: Rank, len: usize) -> bool {
-        self.outlets[to as usize].charged.load(Relaxed) + inbox::cost(len) <= self.share
+        let Outlet { charged, refunded, .. } = &self.outlets[to as usize];
+        charged.load(Relaxed) - refunded.load(Relaxed) + inbox::cost(len) <= self.share
     }
 }
 
@@ -109,8 +116,16 @@ fn read_label(label: u64) -> (u32, Tag) {
 pub fn exchange(call: Call, parcel: Option<Parcel>, receive: Option<(Pattern, Landing)>) -> Option<Envelope> {
     am::thread::current().check_free(call);
     let post = &*POST;
-    let mut receiving = receive.map(|(pattern, landing)| start_receive(call, post, pattern, landing));
-    let mut announced = parcel.filter(|&parcel| start_send(call, post, parcel) == Sent::Announcement);
+    let (mut receiving, mut announced) = (None, None);
+    if let Some((pattern, landing)) = receive {
+        start_receive(call, post, pattern, landing);
+        receiving = Some(pattern);
+    }
+    if let Some(parcel) = parcel
+        && start_send(call, post, parcel) == Sent::Announcement
+    {
+        announced = Some(parcel);
+    }
     let mut received = None;
     loop {
         let awaited = match (announced, receiving) {
@@ -135,7 +150,7 @@ pub fn exchange(call: Call, parcel: Option<Parcel>, receive: Option<(Pattern, La
 const OUT_OF_ROOM: Call = "a tagged send that is past its share of GASNET_TAGGED_BACKLOG";
 
 #[inline(always)]
-fn start_receive(call: Call, post: &Post, pattern: Pattern, landing: Landing) -> Pattern {
+fn start_receive(call: Call, post: &Post, pattern: Pattern, landing: Landing) {
     if pattern.source.is_none() {
         // Otherwise a sender with a long backlog would keep the others' messages in the transport.
         am::poll();
@@ -143,7 +158,6 @@ fn start_receive(call: Call, post: &Post, pattern: Pattern, landing: Landing) ->
     if !post.with_inbox(|inbox| inbox.post(pattern, landing)) {
         fatal!("{call}: another thread is in a receive, but only one at a time may make MPI calls");
     }
-    pattern
 }
 
 #[inline(always)]
@@ -179,7 +193,9 @@ enum Sent {
 #[inline(always)]
 fn start_send(call: Call, post: &Post, parcel @ Parcel { to, tag, bytes }: Parcel) -> Sent {
     let outlet = &post.outlets[to as usize];
-    let serial = outlet.next_serial.fetch_add(1, Relaxed);
+    // Only one thread sends at a time, so these counters need no read-modify-write.
+    let serial = outlet.next_serial.load(Relaxed);
+    outlet.next_serial.store(serial.wrapping_add(1), Relaxed);
     if to == post.rank {
         send_to_self(call, post, serial, parcel);
     } else if bytes.len() <= MAX_MEDIUM && (post.has_room(to, bytes.len()) || finds_room(post, parcel)) {
@@ -188,8 +204,7 @@ fn start_send(call: Call, post: &Post, parcel @ Parcel { to, tag, bytes }: Parce
         ANNOUNCE.request(to, &[label(serial, tag), bytes.len() as u64], &[]);
         return Sent::Announcement;
     }
-    // The refund may have come first, so the sum may pass through a wrap.
-    outlet.charged.fetch_add(inbox::cost(bytes.len()), Relaxed);
+    outlet.charged.store(outlet.charged.load(Relaxed) + inbox::cost(bytes.len()), Relaxed);
     Sent::Everything
 }
 
@@ -226,13 +241,13 @@ fn send_pieces(parcel: Parcel) {
 /// The message that a receive with `pattern` would get now.
 pub fn try_probe(call: Call, pattern: Pattern) -> Option<Envelope> {
     am::client_poll(call);
-    POST.inbox.lock().probe(pattern)
+    POST.with_inbox(|inbox| inbox.probe(pattern))
 }
 
 pub fn probe(call: Call, pattern: Pattern) -> Envelope {
     let mut found = try_probe(call, pattern);
     am::wait_until(Awaited::maybe_rank(call, pattern.source), || {
-        found = POST.inbox.lock().probe(pattern);
+        found = POST.with_inbox(|inbox| inbox.probe(pattern));
         found.is_some()
     });
     found.expect("the wait ends on a match")
@@ -262,5 +277,5 @@ fn on_piece(_: &Token, message: Incoming) {
 
 fn on_refund(_: &Token, message: Incoming) {
     let [refund] = message.words();
-    POST.outlets[message.source as usize].charged.fetch_sub(refund, Relaxed);
+    POST.outlets[message.source as usize].refunded.fetch_add(refund, Relaxed);
 }
