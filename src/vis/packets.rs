@@ -98,7 +98,7 @@ impl Header {
     }
 
     /// The region of our own segment that `payload` describes, and the bytes after the description.
-    fn read<'a>(self, call: Call, payload: &'a mut [u8]) -> (Region, &'a mut [u8]) {
+    fn read(self, call: Call, payload: &mut [u8]) -> (Region, &mut [u8]) {
         let [endpoint, is_strided, pairs, _]: [u16; 4] = bytemuck::cast(self.0);
         let (description, data) = payload.split_at_mut(usize::from(pairs) * Region::PIECE_DESCRIPTION);
         (Region::own(call, endpoint, is_strided != 0, bytemuck::cast_slice(description)), data)

@@ -73,8 +73,8 @@ impl Domain {
     }
 
     pub(super) fn target(&self, call: Call, rank: gex_Rank_t, flags: gex_Flags_t) -> Target {
-        // SAFETY: a team outlives its domains.
         if flags & GEX_FLAG_RANK_IS_JOBRANK == 0 {
+            // SAFETY: a team outlives its domains.
             unsafe { target(self.tm, rank, call) }
         } else {
             job_target(rank, call)
