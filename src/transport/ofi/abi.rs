@@ -260,7 +260,7 @@ structures! {
 }
 
 /// The size of `fi_context2`, the scratch space that a provider may use while an operation runs.
-pub const CONTEXT_SIZE: usize = 8 * size_of::<usize>();
+pub const CONTEXT_SIZE: usize = size_of::<[usize; 8]>();
 
 #[cfg(test)]
 mod tests {

@@ -84,10 +84,11 @@ impl fmt::Display for Errno {
 /// # Safety
 /// `string` is null or a C string.
 unsafe fn text(string: *const c_char) -> String {
+    if string.is_null() {
+        return String::new();
+    }
     // SAFETY: the caller vouches for a string that is not null.
-    (!string.is_null())
-        .then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into())
-        .unwrap_or_default()
+    unsafe { CStr::from_ptr(string) }.to_string_lossy().into()
 }
 
 /// One provider on one device.
