@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use parking_lot::Mutex;
 
+use super::outbound::Peer;
 use super::region::{self, LANES, Lanes, Mailbox, Region};
 use super::ring::{LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
@@ -20,6 +21,9 @@ pub trait Recipient {
     fn deliver(message: Incoming);
 }
 
+/// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
+pub type Peers = Box<[Option<Box<Peer>>]>;
+
 /// Arrays of two are indexed by [`Class`].
 pub struct Inbound {
     pub mailbox: &'static Mailbox,
@@ -30,6 +34,7 @@ pub struct Inbound {
     backlog: [Mutex<VecDeque<u32>>; 2],
     region: Region,
     neighbours: &'static [u32],
+    pub(super) peers: Peers,
 }
 
 #[inline(always)]
@@ -38,7 +43,7 @@ fn readiness<const SLOTS: usize>(readers: &[Reader; 2], rings: &[Ring<SLOTS>; 2]
 }
 
 impl Inbound {
-    pub fn new(region: Region, my_index: usize, neighbours: &'static [u32]) -> Self {
+    pub fn new(region: Region, my_index: usize, neighbours: &'static [u32], peers: Peers) -> Self {
         Self {
             mailbox: region.mailbox(my_index),
             lanes: region.lanes(my_index),
@@ -47,6 +52,7 @@ impl Inbound {
             backlog: Default::default(),
             region,
             neighbours,
+            peers,
         }
     }
 
@@ -107,10 +113,15 @@ impl Inbound {
         ring: &Ring<SLOTS>,
         class: Class,
     ) {
-        for _ in 0..BURST {
+        for count in 0..BURST {
             let Some(mut words) = reader.pop(ring, sys::threaded()) else { return };
             let header = Header(words[0]);
             let source = self.neighbours[header.sender()];
+            if count == 0
+                && let Some(Some(peer)) = self.peers.get(source as usize)
+            {
+                peer.expect_to_answer();
+            }
             // An arm for each category, so that each is compiled with its layout known.
             match header.category() {
                 _ if header.is_pooled() => self.open_pooled::<To>(header, words[1] as u32, class),

@@ -32,8 +32,6 @@ pub use slot::{MAX_NEIGHBOURS, fits as fits_in_slot};
 
 pub struct SharedMemory {
     pub inbound: Inbound,
-    /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
-    peers: Box<[Option<Box<Peer>>]>,
     region: Region,
 }
 
@@ -52,12 +50,12 @@ impl SharedMemory {
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
             peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, *pools)));
         }
-        Ok(Self { inbound: Inbound::new(region, me, neighbours), peers, region })
+        Ok(Self { inbound: Inbound::new(region, me, neighbours, peers), region })
     }
 
     #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Option<&Peer> {
-        self.peers.get(rank as usize)?.as_deref()
+        self.inbound.peers.get(rank as usize)?.as_deref()
     }
 
     /// The notices of the rank at `index` in the neighbourhood.

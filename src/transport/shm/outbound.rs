@@ -1,7 +1,7 @@
 //! Sending to a neighbour.
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, fence};
+use std::sync::atomic::{AtomicU8, AtomicU32, fence};
 
 use once_cell::sync::OnceCell;
 
@@ -15,11 +15,16 @@ use crate::transport::{Busy, Class, Outgoing};
 /// A sender asks for a lane after this many messages. Start-up and a barrier or two send fewer.
 const LANE_THRESHOLD: u32 = 32;
 
+const STREAM_LEAD: u64 = 8;
+const NO_ANSWER: u8 = u8::MAX;
+
 /// This rank's way to one neighbour. Arrays are indexed by [`Class`].
 pub struct Peer {
     lane: OnceCell<[Writer<'static, LANE_SLOTS>; 2]>,
     mailbox: &'static Mailbox,
     my_index: u32,
+    /// The class of the last small message sent since this neighbour was last heard from.
+    last_answer: AtomicU8,
     sent_to_inbox: AtomicU32,
     inbox: [Writer<'static, INBOX_SLOTS>; 2],
     lanes: &'static Lanes,
@@ -34,6 +39,7 @@ impl Peer {
             lane: OnceCell::new(),
             mailbox,
             my_index,
+            last_answer: AtomicU8::new(NO_ANSWER),
             sent_to_inbox: AtomicU32::new(0),
             inbox,
             lanes,
@@ -47,11 +53,30 @@ impl Peer {
     pub fn try_lane(&self, message: Outgoing) -> bool {
         let (Some(lane), Some(inline)) = (self.lane.get(), Inline::new(message)) else { return false };
         let header = Header::new(&message, self.my_index);
-        if lane[message.envelope.class as usize].push(header.0, inline, sys::threaded()).is_err() {
+        let class = message.envelope.class;
+        if lane[class as usize].push(header.0, inline, sys::threaded()).is_err() {
             return false;
+        }
+        // A store that misses holds up every store behind it, so a stream asks for its lines early.
+        // In a ping-pong that would only make the reader miss on its next slot.
+        if self.last_answer.load(Relaxed) == class as u8 {
+            lane[class as usize].anticipate(STREAM_LEAD);
+        } else {
+            self.last_answer.store(class as u8, Relaxed);
         }
         self.wake();
         true
+    }
+
+    /// Called as messages from this neighbour arrive. If its last ones were answered these probably
+    /// will be, and getting the line for the answer can overlap the handler.
+    #[inline(always)]
+    pub fn expect_to_answer(&self) {
+        let class = usize::from(self.last_answer.load(Relaxed));
+        if let Some(writer) = self.lane.get().and_then(|lane| lane.get(class)) {
+            writer.anticipate(0);
+            self.last_answer.store(NO_ANSWER, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -98,6 +123,7 @@ impl Peer {
             self.mailbox.status.fetch_or(region::spill_flag(class), Release);
         }
         self.wake();
+        self.pools[class as usize].warm_next(message.payload.len());
     }
 
     #[inline(always)]

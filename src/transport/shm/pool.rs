@@ -13,6 +13,9 @@ use crate::sys::{
 };
 use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
 
+/// How much of a payload is fetched ahead of its use. Beyond that the processor sees the pattern.
+const PREFETCHED_BYTES: usize = 1024;
+
 /// One size of buffer.
 pub struct Tier {
     capacity: usize,
@@ -101,11 +104,11 @@ impl Buffer {
     /// The message that the sender stored.
     #[inline(always)]
     pub fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
-        /// The handler is about to miss on these lines one by one; later ones the processor foresees.
-        const PREFETCHED_BYTES: usize = 1024;
         for offset in (0..header.payload_len().min(PREFETCHED_BYTES)).step_by(64) {
             prefetch(self.payload().wrapping_add(offset));
         }
+        // For `free`, whose store would otherwise hold up the next message's.
+        prefetch_for_write(self.label.cast());
         let label = self.label();
         let dest = if header.category().is_long() { label.dest.load(Relaxed) } else { 0 };
         // SAFETY: the sender filled this much and passed the buffer on; it is ours until `free`.
@@ -169,13 +172,36 @@ impl Pool {
         Self { region, rotations }
     }
 
+    #[inline(always)]
+    fn tier_for(&self, len: usize) -> Option<(&Rotation, &'static Tier)> {
+        self.rotations.iter().zip(&TIERS).find(|(_, tier)| len <= tier.capacity)
+    }
+
+    #[inline(always)]
+    fn buffer(&self, (rotation, tier): (&Rotation, &Tier), index: u32) -> Buffer {
+        self.region.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32)
+    }
+
+    /// While a message is in flight, takes back from its last receiver the lines that the next one
+    /// of that size will need.
+    #[inline(always)]
+    pub fn warm_next(&self, len: usize) {
+        let Some((rotation, tier)) = self.tier_for(len) else { return };
+        let next = self.buffer((rotation, tier), rotation.next.load(Relaxed));
+        prefetch_for_write(next.label.cast());
+        // In a stream the buffer may not have been read yet.
+        if rotation.span.load(Relaxed) <= 2 * SHORTEST_SPAN {
+            for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
+                prefetch_for_write(next.payload().wrapping_add(offset));
+            }
+        }
+    }
+
     /// A buffer for `len` bytes, which is at most [`MAX_MEDIUM`], if one is free.
     #[inline(always)]
     pub fn acquire(&self, len: usize) -> Option<Buffer> {
-        let tier = TIERS.iter().position(|tier| len <= tier.capacity)?;
-        let (rotation, tier) = (&self.rotations[tier], &TIERS[tier]);
-        let buffer_at =
-            |index| self.region.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32);
+        let (rotation, tier) = self.tier_for(len)?;
+        let buffer_at = |index| self.buffer((rotation, tier), index);
 
         let (mut index, mut span) = (rotation.next.load(Relaxed), rotation.span.load(Relaxed));
         for _ in 0..tier.count {
@@ -193,8 +219,6 @@ impl Pool {
             }
             if claimed {
                 rotation.next.store(index, Relaxed);
-                // The receiver wrote that line last. Fetch it now rather than during the next send.
-                prefetch_for_write(buffer_at(index).label.cast());
                 return Some(buffer);
             }
         }

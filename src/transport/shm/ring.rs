@@ -85,12 +85,14 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         fill.store_in(&slot.body);
         // Release "filled": pairs with `Reader::pop`. The parity is inverted so that zeros are empty.
         slot.header.store(header | !position & LAP_BIT, Release);
-        // A store that misses holds up every store behind it, so a stream asks for its lines early.
-        const LEAD: u64 = 8;
-        super::prefetch_for_write(
-            std::ptr::from_ref(self.ring.slot(position + LEAD * Ring::<SLOTS>::STEP)).cast(),
-        );
         Ok(())
+    }
+
+    /// Starts to take a slot's line away from the reader, `ahead` pushes before it is needed.
+    #[inline(always)]
+    pub fn anticipate(&self, ahead: u64) {
+        let position = self.ring.claimed.0.load(Relaxed) + ahead * Ring::<SLOTS>::STEP;
+        super::prefetch_for_write(std::ptr::from_ref(self.ring.slot(position)).cast());
     }
 
     #[inline(always)]
