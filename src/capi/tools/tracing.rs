@@ -72,10 +72,8 @@ pub extern "C" fn gasneti_trace_set_local(on: c_int) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasneti_trace_set_source(file: *const c_char, line: c_uint) {
     // SAFETY: the file is null or a C string that lasts.
-    trace::set_source(|| trace::Source {
-        file: (!file.is_null()).then(|| unsafe { CStr::from_ptr(file) }),
-        line,
-    });
+    let name = || (!file.is_null()).then(|| unsafe { CStr::from_ptr(file) });
+    trace::set_source(|| trace::Source { file: name(), line });
 }
 
 /// Behind GASNETT_TRACE_GETSOURCELINE.
