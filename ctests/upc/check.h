@@ -21,7 +21,7 @@ static inline int passed(void) {
 }
 
 /* A number below `limit` from a seeded sequence. */
-static inline long draw(uint64_t *state, long limit) {
+static inline __attribute__((unused)) long draw(uint64_t *state, long limit) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return (long)(*state >> 33) % limit;
 }

@@ -59,6 +59,7 @@ static void signalling_puts(size_t size, int is_async) {
     }
     upc_barrier;
     CHECK(!bupc_sem_try(semaphores[MYTHREAD]));
+    upc_barrier;
 }
 
 /* More than the network takes at once. */

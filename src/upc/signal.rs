@@ -97,12 +97,11 @@ impl Signal {
     }
 
     fn bytes(&self, from: usize, len: usize) -> &[u8] {
-        // SAFETY: the range is inside the source, which the caller of `send` keeps readable.
         if len == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts((self.source + from) as *const u8, len) }
+            return &[];
         }
+        // SAFETY: the range is inside the source, which the caller of `send` keeps readable.
+        unsafe { std::slice::from_raw_parts((self.source + from) as *const u8, len) }
     }
 }
 

@@ -132,7 +132,7 @@ impl Options {
             "-shared-heap" => self.heap_bytes = Some(heap_bytes(&value(name, attached, rest)?)?),
             "-network" => self.network = Some(value(name, attached, rest)?),
             "-link-with" => self.linker = Some(value(name, attached, rest)?),
-            "-shared-heap-max" | "-translator" => drop(value(name, attached, rest)?),
+            "-shared-heap-max" | "-translator" | "-x" => drop(value(name, attached, rest)?),
             "-pthreads" => {
                 drop(rest.next_if(|next| attached.is_none() && next.to_string_lossy().parse::<u32>().is_ok()))
             }

@@ -35,7 +35,7 @@ impl Place {
 
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
-    Assign(&'a str, Expr),
+    Assign(&'a str, &'a Expr),
     Step { operator: &'a str, is_postfix: bool },
 }
 
@@ -148,7 +148,7 @@ impl Translator<'_> {
             return self.fail_at(span.start, "this is not an lvalue, so it cannot be changed");
         }
         let (operator, operand, is_postfix) = match change {
-            Change::Assign(operator, operand) => (operator, Some(operand), false),
+            Change::Assign(operator, operand) => (operator, Some(*operand), false),
             Change::Step { operator, is_postfix } => (operator, None, is_postfix),
         };
         let mut stepped = None;

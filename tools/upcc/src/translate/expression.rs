@@ -100,7 +100,7 @@ impl Translator<'_> {
         }
         self.advance();
         let right = self.nested(|this| this.value_of(Self::assignment))?;
-        self.change(left.span.through(right.span), left, Change::Assign(operator, right))
+        self.change(left.span.through(right.span), left, Change::Assign(operator, &right))
     }
 
     pub(super) fn conditional(&mut self) -> Parsed<Expr> {

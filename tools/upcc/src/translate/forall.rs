@@ -75,7 +75,10 @@ pub struct Loops {
 }
 
 const ENTER: &str = "gasneti_upc_loop_t $loop __attribute__((__cleanup__(gasneti_upc_loop_leave))) = \
-    gasneti_upc_loop_enter(); enum { $is_all_local = 0 };";
+    gasneti_upc_loop_enter();";
+
+/// In the general copy of a loop, each shortcut has to test whether it is open.
+const GENERAL: &str = "enum { $is_all_local = 0 };";
 
 impl Translator<'_> {
     fn linear(&self, operand: &Expr) -> Option<(Code, Option<Code>)> {
@@ -223,7 +226,7 @@ impl Translator<'_> {
         let code = match plan {
             None => {
                 let template = format!(
-                    "{{ @0 {{ {ENTER} @5 for (; @1; @2) {{ if (@3 || !$loop.is_controlling) {{ @4 }} }} }} }}"
+                    "{{ @0 {{ {ENTER} {GENERAL} @5 for (; @1; @2) {{ if (@3 || !$loop.is_controlling) {{ @4 }} }} }} }}"
                 );
                 self.out.fill_named(names, &template, &[first, condition, step, is_mine, body, locals])
             }
@@ -234,10 +237,10 @@ impl Translator<'_> {
                     false => self.out.text(""),
                 };
                 let template = format!(
-                    "{{ @0 if (@1) {{ {ENTER} int $sought __attribute__((__unused__)) = @2; @5 @7 \
+                    "{{ @0 if (@1) {{ {ENTER} int $sought __attribute__((__unused__)) = @2; @5 @7 {{ {GENERAL} \
                      for (; $loop.index < @6 ? ({counter} = (__typeof__({counter}))$loop.index, 1) \
                      : ({counter} = (__typeof__({counter}))@6, 0); gasneti_upc_loop_step(&$loop)) \
-                     {{ if (!$loop.tests_each || @3) {{ @4 }} }} }} }}"
+                     {{ if (!$loop.tests_each || @3) {{ @4 }} }} }} }} }}"
                 );
                 let seek = self.out.fill_named(names, &seek.replace("COUNTER", counter), &arguments);
                 self.out.fill_named(

@@ -135,7 +135,8 @@ pub fn tokenize(source: &[u8]) -> Tokens<'_> {
             }
         } else {
             let mut rest = line.trim_ascii_start();
-            while !rest.is_empty() {
+            // In C89 mode clang leaves the // comments of its own headers in place.
+            while !rest.is_empty() && !rest.starts_with(b"//") {
                 let (class, length, text) = scan(rest);
                 let column = line.len() - rest.len();
                 tokens.list.push(Token { class, text, spelling: &rest[..length], column, ..here });
