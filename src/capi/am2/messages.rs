@@ -11,6 +11,7 @@ use crate::transport::{Busy, Class};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
+#[allow(clippy::enum_variant_names, reason = "C enumerators share one namespace")]
 pub enum amudp_category_t {
     amudp_Short,
     amudp_Medium,

@@ -55,8 +55,8 @@ pub type Notices = [AtomicU64; 4352];
 
 const _: () = assert!(std::mem::offset_of!(Mailbox, asleep) == 128);
 // Rings whose size is a multiple of the page would all compete for the same cache sets.
-const _: () =
-    assert!(size_of::<Ring<INBOX_SLOTS>>() % 4096 != 0 && size_of::<Ring<LANE_SLOTS>>() % 4096 != 0);
+const _: () = assert!(!size_of::<Ring<INBOX_SLOTS>>().is_multiple_of(4096));
+const _: () = assert!(!size_of::<Ring<LANE_SLOTS>>().is_multiple_of(4096));
 
 /// Buffers are numbered by their offset in these units. The mailboxes come first, so none is 0.
 pub const BUFFER_UNIT: usize = 64;
