@@ -233,10 +233,14 @@ fn upcxx_configures_builds_and_installs_from_the_source_tree() {
     let fragment = installed.join("include/udp-conduit/udp-par.mak");
     let flags = fragment_value(&fragment, "$(GASNET_CPPFLAGS) $(GASNET_CFLAGS) $(GASNET_LIBS)");
     assert!(flags.contains("-DGASNET_DEBUG=1") && flags.contains("-O0 -DONE -DTWO"), "{flags}");
-    let program = compile("cc -O2 -Wl,--gc-sections", &source("clients/ring.c"), &flags, build.join("ring"));
+    let second_file = build.join("second.c");
+    fs::write(&second_file, "#include <gasnetex.h>\n").unwrap();
+    let compiler = format!("cc -s -fdata-sections -Wl,--gc-sections '{}'", second_file.display());
+    let program = compile(&compiler, &source("clients/ring.c"), &flags, build.join("ring"));
 
-    // upcxx-run chooses the launcher from the program's own bytes.
-    assert!(String::from_utf8_lossy(&fs::read(&program.path).unwrap()).contains("$GASNetConduitName: UDP $"));
+    // upcxx-run chooses the launcher from the program's own bytes, and is confused by a second answer.
+    let bytes = fs::read(&program.path).unwrap();
+    assert_eq!(String::from_utf8_lossy(&bytes).matches("$GASNetConduitName: UDP $").count(), 1);
     let launcher = Job::new(installed.join("bin/amudprun")).args(["-np", "2"]).args([&program.path]);
     launcher.env("GASNET_SPAWNFN", "L").env("GASNET_MAX_SEGSIZE", "128.0MB/P").passes();
 }
