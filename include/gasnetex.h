@@ -99,12 +99,13 @@ typedef void *gasnet_threadinfo_t;
 #define gasneti_mynode gex_System_QueryJobRank()
 #define gasneti_nodes gex_System_QueryJobSize()
 
-/* Launchers such as upcxx-run look for this text in the executable itself. */
-__attribute__((__used__)) static const char gasneti_conduit_ident[] =
-    "$GASNetConduitName: " GASNET_CONDUIT_NAME_STR " $";
-
 /* It must precede the client's own constructors, which may start the library. */
 __attribute__((__constructor__(101))) static void gasneti_declare_this_file(void) {
+    /* Launchers such as upcxx-run expect this text in the executable itself, and only once. The
+     * linker merges the copies in a section of this kind, and does not collect it as unused. */
+    __asm__(".pushsection .gasnet.ident,\"MS\",%progbits,1\n"
+            ".asciz \"$GASNetConduitName: " GASNET_CONDUIT_NAME_STR " $\"\n"
+            ".popsection");
     gasneti_declare_client(GASNETI_MODE_BITS | GASNETI_CONDUIT_BITS);
 }
 
