@@ -2,6 +2,7 @@
 //! interleavings and stale reads that the memory model allows. The rings are small enough to wrap.
 #![cfg(test)]
 
+#[allow(dead_code, reason = "prefetching has no part in the memory model")]
 #[path = "../../src/transport/shm/ring.rs"]
 mod ring;
 #[path = "../../src/transport/shm/spill.rs"]
@@ -12,6 +13,7 @@ use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
 use ring::{Body, Fill, Reader, Ring, Words, Writer};
 
+#[allow(dead_code, reason = "only the ring's prefetching names it")]
 fn prefetch_for_write(_: *const u8) {}
 
 fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
