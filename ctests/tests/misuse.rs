@@ -43,6 +43,7 @@ fn what_handlers_may_not_do() {
         ("unregistered", &["rank 1", "RequestShort from rank 0", "handler 99", "between 200 and 206"]),
         ("second_reply", &["rank 1", "gasnet_AMReplyShort", "second reply from handler 200", "one reply"]),
         ("reply_to_reply", &["rank 0", "gex_AM_ReplyShort", "from a reply handler"]),
+        ("recursive_lock", &["rank 0", "gex_HSL_Lock", "held already"]),
         ("request_in_handler", &["rank 1", "gex_AM_RequestShort", "from a request handler"]),
     ]);
 }

@@ -50,6 +50,11 @@ impl Lock {
 
     #[cold]
     fn lock_contended(&self, call: Call) {
+        if !sys::threaded() {
+            fatal!(
+                "{call}: the lock at {self:p} is held already, and a GASNET_SEQ client has no other thread to free it"
+            );
+        }
         // These locks are held briefly, so a sleep usually costs more than the wait.
         const SPINS: usize = 100;
         for _ in 0..SPINS {
