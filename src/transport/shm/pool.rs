@@ -23,10 +23,11 @@ pub struct Tier {
 }
 
 /// Programs written for upstream count on having 512 messages of up to a page outstanding, and 32
-/// of the largest size.
-pub const TIERS: [Tier; 3] = [
+/// of the largest size. The tier between keeps a stream of such sizes out of the receiver's cache.
+pub const TIERS: [Tier; 4] = [
     Tier { capacity: 128, count: 512 },
     Tier { capacity: 4096, count: 512 },
+    Tier { capacity: 16384, count: 128 },
     Tier { capacity: MAX_MEDIUM, count: 32 },
 ];
 
