@@ -148,6 +148,7 @@ static void check_team_ranks(void) {
     }
     barrier();
     gex_AD_Destroy(domain);
+    gex_TM_Destroy(reversed, NULL, 0);
 }
 
 int main(int argc, char **argv) {
