@@ -7,7 +7,8 @@ BENCH := target/bench
 BENCH_DRIVER := target/debug/bench
 BENCH_SOURCES := $(wildcard bench/gasnet/*.c)
 BENCH_HEADERS := bench/harness.h bench/gasnet/cases.h $(wildcard include/*.h include/gasnet/*.h)
-BENCH_CFLAGS := -O3 -Ibench
+# A loop that straddles a cache line can take twice as long, so the linker must not decide that.
+BENCH_CFLAGS := -O3 -falign-functions=64 -falign-loops=64 -Ibench
 BENCH_ARGS = --stage '$(STAGE)' --programs $(BENCH) $(if $(PEER),--peer '$(PEER)') \
     $(if $(TABLE),--tables '$(TABLE)') $(if $(ROWS),--rows '$(ROWS)') $(if $(MODE),--modes '$(MODE)') \
     $(if $(ROUNDS),--rounds '$(ROUNDS)')
@@ -31,7 +32,7 @@ costs: stage bench-driver
 	@$(MAKE) --no-print-directory -s $(BENCH)/costs-seq $(BENCH)/costs-par
 	@$(BENCH_DRIVER) costs --stage '$(STAGE)' --programs $(BENCH) $(if $(UPDATE),--update)
 
-$(BENCH)/harness.o: bench/harness.c bench/harness.h
+$(BENCH)/harness.o: bench/harness.c bench/harness.h mk/bench.mk
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra -c $< -o $@
 
 $(BENCH)/ours-%: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BENCH)/harness.o
