@@ -4,44 +4,50 @@
 #ifndef GASNETI_RMA_INLINE_H
 #define GASNETI_RMA_INLINE_H
 
-/* Where the remote bytes are mapped, or 0 if the library has to look at this call. */
+/* Finds where the remote bytes are mapped. Returns 0 if the library has to look at this call. */
 GASNETT_INLINE(gasneti_place)
-uintptr_t gasneti_place(gex_Rank_t _rank, const void *_remote, size_t _nbytes) {
+int gasneti_place(char **_place, gex_Rank_t _rank, const void *_remote, size_t _nbytes) {
     const gasneti_window_t *_window;
-    uintptr_t _offset;
+    size_t _offset, _room;
     if_pf (_rank >= __atomic_load_n(&gasneti_windows._count, __ATOMIC_ACQUIRE)) return 0;
     _window = &gasneti_windows._by_rank[_rank];
     _offset = (uintptr_t)_remote - _window->_base;
-    if_pf (_offset >= _window->_size || _nbytes - 1 >= _window->_size - _offset) return 0;
-    return _window->_local + _offset;
+    if_pf (__builtin_sub_overflow(_window->_size, _offset, &_room)) return 0;
+    if_pf (_nbytes - 1 >= _room) return 0;
+    *_place = (char *)(_window->_local + _offset);
+    return 1;
 }
 
-/* The empty asm hides the objects' sizes, or compilers would warn of the branch that is not taken. */
+/* memmove without the jump through the PLT. */
+GASNETI_API void *gasneti_memmove(void *, const void *, size_t) __asm__("memmove");
+
+/* The empty asm hides the objects' sizes, or compilers would warn of the branches that are not taken. */
 GASNETT_INLINE(gasneti_copy)
-void gasneti_copy(void *_dest, const void *_source, size_t _nbytes) {
+void gasneti_copy(char *_dest, const char *_source, size_t _nbytes) {
     if (__builtin_constant_p(_nbytes) && _nbytes <= 256) {
         __builtin_memmove(_dest, _source, _nbytes);
         return;
     }
     __asm__("" : "+r"(_dest), "+r"(_source), "+r"(_nbytes));
-    if (_nbytes == 8) __builtin_memmove(_dest, _source, 8);
-    else __builtin_memmove(_dest, _source, _nbytes);
+    /* A word has time to spare for a jump, and the call has none. */
+    if_pf (_nbytes == 8) __builtin_memmove(_dest, _source, 8);
+    else gasneti_memmove(_dest, _source, _nbytes);
 }
 
 GASNETT_INLINE(gasneti_try_put)
 int gasneti_try_put(gex_Rank_t _rank, void *_dest, const void *_source, size_t _nbytes) {
-    uintptr_t _place = gasneti_place(_rank, _dest, _nbytes);
-    if_pf (!_place) return 0;
-    gasneti_copy((void *)_place, _source, _nbytes);
+    char *_place;
+    if_pf (!gasneti_place(&_place, _rank, _dest, _nbytes)) return 0;
+    gasneti_copy(_place, (const char *)_source, _nbytes);
     gasnett_local_wmb();
     return 1;
 }
 
 GASNETT_INLINE(gasneti_try_get)
 int gasneti_try_get(void *_dest, gex_Rank_t _rank, const void *_source, size_t _nbytes) {
-    uintptr_t _place = gasneti_place(_rank, _source, _nbytes);
-    if_pf (!_place) return 0;
-    gasneti_copy(_dest, (const void *)_place, _nbytes);
+    char *_place;
+    if_pf (!gasneti_place(&_place, _rank, _source, _nbytes)) return 0;
+    gasneti_copy((char *)_dest, _place, _nbytes);
     gasnett_local_rmb();
     return 1;
 }
