@@ -66,17 +66,16 @@ pub(super) unsafe fn recipient(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Ra
 
 /// Defines the Short, Medium and Long function for one kind of addressee. The source is always free
 /// on return, so an event that is asked for has happened already. GASNet-1 has no options, and its
-/// exports pass the defaults.
+/// exports pass the defaults. Each is compiled into its exports, where the argument count is a constant.
 macro_rules! family {
     ($prefix:literal, $short:ident, $medium:ident, $long:ident, $($to:ident: $type:ty),+) => {
-        // Small enough to compile into each export, where the argument count is a constant.
         #[inline(always)]
         unsafe fn $short($($to: $type),+, handler: gex_AM_Index_t, flags: gex_Flags_t, args: &[i32]) -> c_int {
             // SAFETY: the handles are the library's own.
             unsafe { ($($to),+).send(Message::short(concat!($prefix, "Short"), handler.into(), args), flags) }
         }
 
-        #[inline(never)]
+        #[inline(always)]
         unsafe fn $medium(
             $($to: $type),+, handler: gex_AM_Index_t, source: *const c_void, len: usize,
             lc_opt: *mut gex_Event_t, flags: gex_Flags_t, args: &[i32],
@@ -90,7 +89,7 @@ macro_rules! family {
             }
         }
 
-        #[inline(never)]
+        #[inline(always)]
         unsafe fn $long(
             $($to: $type),+, handler: gex_AM_Index_t, source: *const c_void, len: usize, dest: *mut c_void,
             lc_opt: *mut gex_Event_t, flags: gex_Flags_t, args: &[i32],
