@@ -51,6 +51,7 @@ pub fn advance(board: &Board, task: &Task, mut spins: u32) -> Result<(), u32> {
             spin_loop();
         }
     }
+    board.expect_to_post();
     // From the right, as an operator overwrites its right operand. Every rank gets the same bits.
     task.buffers.fold_into_dest(authors.rev().map(|author| {
         if author == me {

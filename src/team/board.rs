@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use parking_lot::Mutex;
 
 use crate::config::settings::core::RMA_OVER_AM;
+use crate::sys::processor::prefetch_for_write;
 use crate::topology::{self, Rank};
 use crate::transport::{self, shm::Notices, shm::Peer};
 
@@ -168,6 +169,13 @@ impl Board {
         tag.store(turn + 1, Release);
         self.has_posted.store(true, Relaxed);
         Ok(())
+    }
+
+    /// Starts to take the next turn's line from its readers. Any sooner than the end of this turn's
+    /// wait, and a member that is ahead would take it back before it is written.
+    #[inline(always)]
+    pub fn expect_to_post(&self) {
+        prefetch_for_write(line(self.own, self.turn() + 1).as_ptr().cast());
     }
 
     /// Whether another member has posted in this turn.
