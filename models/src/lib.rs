@@ -13,9 +13,6 @@ use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
 use ring::{Body, Fill, Reader, Ring, Words, Writer};
 
-#[allow(dead_code, reason = "only the ring's prefetching names it")]
-fn prefetch_for_write(_: *const u8) {}
-
 fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut checker = loom::model::Builder::new();
     checker.preemption_bound = Some(preemptions);

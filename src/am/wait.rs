@@ -11,6 +11,7 @@ use crate::error::fatal;
 use crate::event::{Handle, Mask};
 use crate::tools::observe;
 use crate::topology::Call;
+use crate::transport::shm::{self, SharedMemory};
 use crate::transport::{self, Accept};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ fn choose_pace() {
     let crowded = OVERSUBSCRIBED.load(Relaxed);
     let polite = crowded || MODE.load(Relaxed) == WaitMode::Block as u32;
     POLLS_PER_BREAK.store(if polite { 1 } else { 512 / weight }, Relaxed);
-    CLIENT_POLLS_PER_YIELD.store(if crowded { 256 } else { 8192 } / weight, Relaxed);
+    CLIENT_POLLS_PER_YIELD.store(if crowded { 512 } else { 8192 } / weight, Relaxed);
 }
 
 /// How long a thread waits before it starts to sleep, if it ever does.
@@ -85,6 +86,20 @@ impl Idleness {
     fn reset(&self) {
         self.empty_polls.set(0);
         self.since.set(None);
+    }
+
+    /// The poll of a wait. A line that is taken for an answer too soon is taken back by its reader,
+    /// so only a peer that was slow to answer, and thus is probably far, gets the earliest start.
+    #[inline(always)]
+    fn poll(&self, shared_memory: &SharedMemory, accept: Accept) -> bool {
+        const SLOW_ANSWER_POLLS: u32 = 16;
+        if !progress::may_have_work(shared_memory) {
+            return false;
+        }
+        if self.empty_polls.get() >= SLOW_ANSWER_POLLS {
+            shm::expect_to_answer_as_last_time();
+        }
+        progress::work(shared_memory, accept)
     }
 
     /// Counts one round of a wait that `progressed` or not, and says whether a break is due.
@@ -144,7 +159,7 @@ pub(super) fn poll_until(accept: Accept, awaited: Awaited, mut is_done: impl FnM
     let _waiting = observe::waiting(awaited.call);
     idleness.reset();
     loop {
-        let progressed = progress::poll_accepting(shared_memory, accept);
+        let progressed = idleness.poll(shared_memory, accept);
         if is_done()
             || idleness.is_break_due(progressed) && idleness.take_break(accept, awaited, &mut is_done)
         {
@@ -187,7 +202,7 @@ pub fn wait_for_implicit(call: Call, mask: Mask) {
 pub fn wait_step(call: Call, first: bool) {
     let thread = thread::current();
     thread.check_free(call);
-    let progressed = progress::poll_accepting(transport::shared_memory(call), Accept::Everything);
+    let progressed = thread.idleness.poll(transport::shared_memory(call), Accept::Everything);
     observe::client_waits(call, first);
     if thread.idleness.is_break_due(progressed || first) {
         thread.idleness.take_break(Accept::Everything, Awaited::anyone(call), &mut || false);

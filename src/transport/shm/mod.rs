@@ -19,11 +19,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::Class;
-use crate::sys::{futex, memory::SharedFile, processor::prefetch_for_write};
+use crate::sys::{futex, memory::SharedFile};
 use crate::topology::{Rank, Topology};
 use inbound::Inbound;
 pub use inbound::Recipient;
-pub use outbound::Peer;
+pub use outbound::{Peer, expect_to_answer_as_last_time};
 pub use pool::Buffer;
 use pool::Pool;
 pub use region::Notices;

@@ -1,7 +1,7 @@
 //! Sending to a neighbour.
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU32, fence};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, fence};
 
 use once_cell::sync::OnceCell;
 
@@ -9,7 +9,7 @@ use super::pool::{Buffer, Pool};
 use super::region::{self, INBOX_SLOTS, LANE_SLOTS, LANES, Lanes, Mailbox, Region};
 use super::ring::{Fill, Full, Writer};
 use super::slot::{Header, Inline, Pooled};
-use crate::sys::{self, futex};
+use crate::sys::{self, futex, processor::prefetch_for_write};
 use crate::transport::{Busy, Class, Outgoing};
 
 /// A sender asks for a lane after this many messages. Start-up and a barrier or two send fewer.
@@ -17,6 +17,19 @@ const LANE_THRESHOLD: u32 = 32;
 
 const STREAM_LEAD: u64 = 8;
 const NO_ANSWER: u8 = u8::MAX;
+
+/// The slot that follows this rank's latest answer to anyone, until it is used as a hint.
+static AFTER_LAST_ANSWER: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
+
+/// As [`Peer::expect_to_answer`], but it can start before the arrival has been found and decoded.
+#[inline(always)]
+pub fn expect_to_answer_as_last_time() {
+    let line = AFTER_LAST_ANSWER.load(Relaxed);
+    if !line.is_null() {
+        prefetch_for_write(line);
+        AFTER_LAST_ANSWER.store(std::ptr::null_mut(), Relaxed);
+    }
+}
 
 /// This rank's way to one neighbour. Arrays are indexed by [`Class`].
 pub struct Peer {
@@ -60,9 +73,10 @@ impl Peer {
         // A store that misses holds up every store behind it, so a stream asks for its lines early.
         // In a ping-pong that would only make the reader miss on its next slot.
         if self.last_answer.load(Relaxed) == class as u8 {
-            lane[class as usize].anticipate(STREAM_LEAD);
+            prefetch_for_write(lane[class as usize].line(STREAM_LEAD));
         } else {
             self.last_answer.store(class as u8, Relaxed);
+            AFTER_LAST_ANSWER.store(lane[class as usize].line(0).cast_mut(), Relaxed);
         }
         self.wake();
         true
@@ -74,7 +88,7 @@ impl Peer {
     pub fn expect_to_answer(&self) {
         let class = usize::from(self.last_answer.load(Relaxed));
         if let Some(writer) = self.lane.get().and_then(|lane| lane.get(class)) {
-            writer.anticipate(0);
+            prefetch_for_write(writer.line(0));
             self.last_answer.store(NO_ANSWER, Relaxed);
         }
     }
@@ -116,6 +130,10 @@ impl Peer {
     #[inline(always)]
     fn post(&self, buffer: Buffer, message: &Outgoing) {
         let (class, header) = (message.envelope.class, Header::new(message, self.my_index).pooled());
+        // The slot's line travels while the payload is copied.
+        if let Some(lane) = self.lane.get() {
+            prefetch_for_write(lane[class as usize].line(0));
+        }
         buffer.fill(header, message);
         if self.push(class, header, Pooled(buffer.id)).is_err()
             && self.mailbox.spill[class as usize].push(buffer.id, buffer.spill_link())

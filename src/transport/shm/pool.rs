@@ -190,11 +190,8 @@ impl Pool {
         let Some((rotation, tier)) = self.tier_for(len) else { return };
         let next = self.buffer((rotation, tier), rotation.next.load(Relaxed));
         prefetch_for_write(next.label.cast());
-        // In a stream the buffer may not have been read yet.
-        if rotation.span.load(Relaxed) <= 2 * SHORTEST_SPAN {
-            for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
-                prefetch_for_write(next.payload().wrapping_add(offset));
-            }
+        for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
+            prefetch_for_write(next.payload().wrapping_add(offset));
         }
     }
 

@@ -88,11 +88,11 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         Ok(())
     }
 
-    /// Starts to take a slot's line away from the reader, `ahead` pushes before it is needed.
+    /// The cache line that will be written `ahead` pushes after the next, for a prefetch.
     #[inline(always)]
-    pub fn anticipate(&self, ahead: u64) {
+    pub fn line(&self, ahead: u64) -> *const u8 {
         let position = self.ring.claimed.0.load(Relaxed) + ahead * Ring::<SLOTS>::STEP;
-        super::prefetch_for_write(std::ptr::from_ref(self.ring.slot(position)).cast());
+        std::ptr::from_ref(self.ring.slot(position)).cast()
     }
 
     #[inline(always)]
