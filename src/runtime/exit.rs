@@ -12,7 +12,7 @@ use gasnet_job::{Cause, How};
 use libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
 
 use crate::bootstrap::Parting;
-use crate::sys::exiting;
+use crate::sys::{self, exiting};
 use crate::tools::observe;
 use crate::topology::Call;
 use crate::{am, bootstrap, endpoint, error, transport};
@@ -108,7 +108,7 @@ fn leave(how: How) -> u8 {
     // A closed pipe must not turn this exit into a different one.
     signals::block(STOP_SIGNALS.into_iter().chain([SIGPIPE]));
     let job = bootstrap::membership();
-    let thread = exiting::thread_id();
+    let thread = sys::thread::id();
     match LEAVING_THREAD.compare_exchange(0, thread, SeqCst, SeqCst) {
         Ok(_) => STATUS.store(status, SeqCst),
         // A later exit hook has called gasnet_exit, or the way out has failed.

@@ -1,4 +1,4 @@
-//! What a debugging aid needs of the process: signals, exit hooks and the client's backtrace hooks.
+//! What a debugging aid needs of the process: a signal stack, a debugger and the client's hooks.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int};
@@ -9,44 +9,6 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::ptr;
 
 use super::memory::Mapping;
-
-pub const CRASH_SIGNALS: [c_int; 5] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
-
-/// Installs `handler`, a function or `SIG_DFL` or `SIG_IGN`, and returns the one before.
-///
-/// # Safety
-/// A function must take one `int`, and stay loaded.
-pub unsafe fn replace_handler(signal: c_int, handler: libc::sighandler_t) -> io::Result<libc::sighandler_t> {
-    // SAFETY: zero is a valid sigaction, both are live, and the caller vouches for the handler.
-    unsafe {
-        let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
-        new.sa_sigaction = handler;
-        new.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
-        match libc::sigaction(signal, &new, &mut old) {
-            0 => Ok(old.sa_sigaction),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-}
-
-pub fn catch(signal: c_int, handler: extern "C" fn(c_int)) {
-    // SAFETY: the handler has the right type, and the library is never unloaded.
-    unsafe { replace_handler(signal, handler as libc::sighandler_t) }.expect("the signal can be caught");
-}
-
-/// Like [`catch`], but leaves alone a signal that the client has taken.
-pub fn catch_if_unclaimed(signal: c_int, handler: extern "C" fn(c_int)) {
-    // SAFETY: zero is a valid sigaction, and a null new action changes nothing.
-    let current = unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut current);
-        current
-    };
-    if current.sa_sigaction == libc::SIG_DFL {
-        catch(signal, handler);
-    }
-}
 
 /// Gives the calling thread a stack for signal handlers, so that they run after an overflow too.
 pub fn add_signal_stack() {
@@ -63,39 +25,10 @@ pub fn add_signal_stack() {
     }
 }
 
-/// From a handler of `signal`: makes the process die of it when the handler returns.
-pub fn die_of(signal: c_int) {
-    // SAFETY: neither call has preconditions.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
-}
-
-/// Has the process killed after `seconds`. Zero calls that off.
-pub fn die_after(seconds: u32) {
-    // SAFETY: neither call has preconditions.
-    unsafe {
-        libc::signal(libc::SIGALRM, libc::SIG_DFL);
-        libc::alarm(seconds);
-    }
-}
-
 /// Lets a debugger attach although it is not an ancestor.
 pub fn admit_debugger() {
     // SAFETY: this option reads no memory.
     unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
-}
-
-pub fn at_exit(hook: extern "C" fn()) {
-    // SAFETY: the library is never unloaded, so the hook stays valid.
-    unsafe { libc::atexit(hook) };
-}
-
-/// The kernel's number for the calling thread.
-pub fn thread_id() -> u32 {
-    // SAFETY: gettid has no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 /// Writes to a descriptor that belongs to the client.

@@ -98,12 +98,6 @@ pub fn set_alarm(seconds: u32) {
     unsafe { libc::alarm(seconds) };
 }
 
-/// The kernel's number for the calling thread, which is never 0.
-pub fn thread_id() -> u32 {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
-}
-
 /// Takes a variable out of the environment, so that programs which this one starts do not see it.
 pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
     let value = std::env::var_os(name)?;

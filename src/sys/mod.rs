@@ -5,11 +5,11 @@ pub mod cpus;
 pub mod debug;
 pub mod exiting;
 pub mod float;
-pub mod futex;
 pub mod host;
 pub mod memory;
 pub mod placement;
 pub mod processor;
 pub mod thread;
 
+pub use gasnet_job::futex;
 pub use thread::threaded;

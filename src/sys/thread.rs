@@ -19,6 +19,12 @@ pub fn declare_threading(wants_threads: bool) {
     THREADED.store(promised_before || wants_threads, Relaxed);
 }
 
+/// The kernel's number for the calling thread, which is never 0.
+pub fn id() -> u32 {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
 pub use slot::{pointer, set_pointer};
 
 /// `thread_local!` in a shared library calls `__tls_get_addr`, 2 ns an access. Initial-exec storage

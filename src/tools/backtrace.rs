@@ -1,18 +1,20 @@
 //! Backtraces, and waiting for a debugger.
 
 use std::backtrace::Backtrace;
-use std::ffi::c_int;
 use std::os::fd::RawFd;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::time::Duration;
+
+use gasnet_job::signals::{self, Disposition, Handler};
+use libc::{SIGABRT, SIGALRM, SIGBUS, SIGCONT, SIGFPE, SIGILL, SIGSEGV, c_int, c_void, siginfo_t};
 
 use super::observe;
 use crate::config::settings::tools::{
     BACKTRACE, BACKTRACE_NODES, BACKTRACE_SIGNAL, BACKTRACE_TYPE, FREEZE_ON_ERROR,
 };
 use crate::error;
-use crate::sys::{debug, host};
+use crate::sys::{debug, exiting, host};
 
 /// Hooks fatal errors and, only if a setting asks for it, signals that the client has left alone.
 pub fn install() {
@@ -25,30 +27,37 @@ pub fn install() {
             catch_crashes();
         }
         if let Some(signal) = BACKTRACE_SIGNAL.get() {
-            debug::catch(signal.0, on_request);
+            Disposition::call(on_request).on_signal_stack().install(signal.0);
         }
     });
 }
 
 pub(super) fn catch_crashes() {
     debug::add_signal_stack();
-    for signal in debug::CRASH_SIGNALS {
-        debug::catch_if_unclaimed(signal, on_crash);
+    for signal in [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT] {
+        catch_if_unclaimed(signal, on_crash);
     }
 }
 
-extern "C" fn on_request(_signal: c_int) {
+fn catch_if_unclaimed(signal: c_int, handler: Handler) {
+    if Disposition::of(signal).is_default() {
+        Disposition::call(handler).on_signal_stack().install(signal);
+    }
+}
+
+extern "C" fn on_request(_: c_int, _: *mut siginfo_t, _: *mut c_void) {
     print(libc::STDERR_FILENO);
 }
 
-extern "C" fn on_crash(signal: c_int) {
+extern "C" fn on_crash(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
     // Printing allocates, which blocks for ever if the crash was inside malloc.
     const PATIENCE_SECONDS: u32 = 20;
     if !*FREEZE_ON_ERROR.get() {
-        debug::die_after(PATIENCE_SECONDS);
+        Disposition::default().install(SIGALRM);
+        exiting::set_alarm(PATIENCE_SECONDS);
     }
     last_words();
-    debug::die_of(signal);
+    signals::die_of(signal)
 }
 
 fn last_words() {
@@ -93,12 +102,12 @@ pub(super) fn freeze_here() {
 /// Waits until a debugger clears `flag`, which it knows as `name`, or until SIGCONT.
 pub fn freeze(flag: &AtomicI32, name: &str) {
     static CONTINUED: AtomicBool = AtomicBool::new(false);
-    extern "C" fn on_continue(_signal: c_int) {
+    extern "C" fn on_continue(_: c_int, _: *mut siginfo_t, _: *mut c_void) {
         CONTINUED.store(true, Relaxed);
     }
     CONTINUED.store(false, Relaxed);
     flag.store(1, Relaxed);
-    debug::catch_if_unclaimed(libc::SIGCONT, on_continue);
+    catch_if_unclaimed(SIGCONT, on_continue);
     debug::admit_debugger();
     error::report(format_args!(
         "process {} on {} is frozen for a debugger: set {name} to 0, or send SIGCONT, to carry on",

@@ -1,6 +1,7 @@
 //! The hooks through which the library reports what it does, for statistics and traces.
 
 use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{backtrace, environment, stats, trace};
 use crate::config::settings::tools::FREEZE;
-use crate::sys::debug;
+use crate::sys::exiting;
 use crate::sys::host::monotonic_ns;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
@@ -24,7 +25,7 @@ pub fn start(rank: u32, size: u32) {
     environment::display_library_settings();
     if stats::open(rank, size) | trace::open(rank, size) {
         ENABLED.store(true, Relaxed);
-        debug::at_exit(finish_at_exit);
+        exiting::at_exit(finish_at_exit);
         // The records before a crash are the interesting ones.
         backtrace::catch_crashes();
     }
@@ -44,7 +45,7 @@ pub fn finish() {
     }
 }
 
-extern "C" fn finish_at_exit() {
+extern "C" fn finish_at_exit(_: c_int, _: *mut c_void) {
     finish();
 }
 

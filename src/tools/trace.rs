@@ -11,8 +11,8 @@ use super::observe;
 use super::output::Output;
 use crate::config::settings::tools::{TRACEFILE, TRACEFLUSH, TRACELOCAL, TRACEMASK, TRACENODES};
 use crate::config::values::Categories;
-use crate::sys::debug::thread_id;
 use crate::sys::host::monotonic_ns;
+use crate::sys::thread;
 
 static TRACE: OnceCell<Mutex<Trace>> = OnceCell::new();
 
@@ -35,7 +35,7 @@ pub struct Source {
 thread_local! {
     static SOURCE: Cell<Source> = const { Cell::new(Source { file: None, line: 0 }) };
     static FREEZES: Cell<u32> = const { Cell::new(0) };
-    static THREAD: u32 = thread_id();
+    static THREAD: u32 = thread::id();
 }
 
 #[derive(Default)]

@@ -15,11 +15,16 @@ pub fn wait(word: &AtomicU32, seen: u32, timeout: Option<Duration>) {
     unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAIT, seen, limit) };
 }
 
+/// Wakes up to `sleepers` threads that wait on `word`.
+pub fn wake(word: &AtomicU32, sleepers: i32) {
+    // SAFETY: the kernel uses the address only as a key.
+    unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAKE, sleepers) };
+}
+
 /// Adds one to `word` and wakes all who sleep on it. Safe in a signal handler.
 pub fn advance(word: &AtomicU32) {
     word.fetch_add(1, Ordering::SeqCst);
-    // SAFETY: the kernel uses the address only as a key.
-    unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAKE, i32::MAX) };
+    wake(word, i32::MAX);
 }
 
 /// Returns once `word` has moved on from `seen`, calling `poll` now and then if there is one.

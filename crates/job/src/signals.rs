@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::{mem, ptr};
+use std::{io, mem, ptr};
 
 use libc::{c_int, c_void, siginfo_t};
 
@@ -36,9 +36,38 @@ impl Disposition {
         action
     }
 
+    /// # Safety
+    /// `handler` is `SIG_DFL`, `SIG_IGN`, or a function that takes one `int` and stays loaded.
+    pub unsafe fn from_c(handler: libc::sighandler_t) -> Self {
+        let mut action = Self::default();
+        action.0.sa_sigaction = handler;
+        action.0.sa_flags = libc::SA_RESTART;
+        action
+    }
+
+    pub fn to_c(self) -> libc::sighandler_t {
+        self.0.sa_sigaction
+    }
+
+    /// Has the handler run on the thread's signal stack, if it has one.
+    pub fn on_signal_stack(mut self) -> Self {
+        self.0.sa_flags |= libc::SA_ONSTACK;
+        self
+    }
+
+    /// Installs this, and returns the disposition before.
+    pub fn replace(&self, signal: c_int) -> io::Result<Self> {
+        let mut before = Self::default();
+        // SAFETY: every constructor yields a valid action, and `before` is writable.
+        match unsafe { libc::sigaction(signal, &self.0, &mut before.0) } {
+            0 => Ok(before),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// For a signal that is known to be one that can be caught.
     pub fn install(&self, signal: c_int) {
-        // SAFETY: every constructor yields a valid action.
-        unsafe { libc::sigaction(signal, &self.0, ptr::null_mut()) };
+        let _ = self.replace(signal);
     }
 
     pub fn is_default(&self) -> bool {

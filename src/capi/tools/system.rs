@@ -4,14 +4,15 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStringExt;
 use std::time::SystemTime;
 
+use gasnet_job::signals::Disposition;
 use once_cell::sync::Lazy;
 
 use super::text;
 use crate::config::settings::{core, tools};
 use crate::error::fatal;
+use crate::sys::cpus;
 use crate::sys::host::{self, Resource};
 use crate::sys::memory::Mapping;
-use crate::sys::{cpus, debug};
 use crate::tools::{environment, timer};
 
 /// A signal handler, SIG_DFL or SIG_IGN.
@@ -162,9 +163,10 @@ pub unsafe extern "C" fn gasnett_reghandler(
 ) -> gasnett_sighandlerfn_t {
     // SAFETY: the client vouches for its handler, and C gives SIG_DFL and SIG_IGN a handler's type too.
     unsafe {
-        let old = debug::replace_handler(signal, handler.map_or(libc::SIG_DFL, |handler| handler as usize));
+        let new = Disposition::from_c(handler.map_or(libc::SIG_DFL, |handler| handler as usize));
+        let old = new.on_signal_stack().replace(signal);
         let old = old.unwrap_or_else(|error| fatal!("gasnett_reghandler of signal {signal}: {error}"));
-        std::mem::transmute::<usize, gasnett_sighandlerfn_t>(old)
+        std::mem::transmute::<usize, gasnett_sighandlerfn_t>(old.to_c())
     }
 }
 
