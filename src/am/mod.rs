@@ -4,6 +4,7 @@
 //! polls replies; a blocked request polls both; and nothing claimed is held while waiting.
 
 mod client;
+mod completion;
 mod dispatch;
 pub mod hsl;
 mod long;
@@ -17,6 +18,7 @@ mod wait;
 
 pub(crate) use client::call_with_args;
 pub use client::{ClientHandler, Signature, client_handler, register_client_handlers};
+pub use completion::{Sync, blocking};
 pub use dispatch::Token;
 pub use progress::{Hook, poll, poll_if_allowed};
 pub use send::{Message, Patience, reply, request};

@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use super::constants::*;
 use super::handles::*;
-use super::rma::{Access, DEFER, NOW, Sync, gex_RMA_Value_t, low_bytes};
-use crate::am;
+use super::rma::{Access, DEFER, NOW, gex_RMA_Value_t, low_bytes};
+use crate::am::{self, Sync};
 use crate::event::Handle;
 use crate::rma;
 use crate::topology::Call;
@@ -19,9 +19,8 @@ pub struct gasneti_valget_s {
 pub type gasnet_valget_handle_t = *mut gasneti_valget_s;
 
 fn fill(sync: Sync, call: Call, node: gex_Rank_t, dest: *mut c_void, value: c_int, len: usize) -> Handle {
-    sync.run(call, |operation| {
+    sync.run_patiently(call, |operation| {
         rma::fill(call, job_target(node, call), dest as usize, value as u8, len, operation);
-        Ok(())
     })
 }
 

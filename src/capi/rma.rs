@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Release};
 
 use super::constants::*;
 use super::handles::*;
-use crate::am::{self, thread};
+use crate::am::Sync;
 use crate::error::fatal;
-use crate::event::{Handle, Operation};
+use crate::event::Handle;
 use crate::rma::{self, SourceUse, Transfer};
 use crate::segment;
 use crate::topology::Call;
@@ -46,33 +46,6 @@ pub(super) fn publish_windows(call: Call) {
         gasneti_windows._team = export(crate::team::world(call));
         gasneti_windows._by_rank = windows.as_ptr().cast();
         AtomicU32::from_ptr(&raw mut gasneti_windows._count).store(windows.len() as u32, Release);
-    }
-}
-
-/// How the caller learns that a transfer has completed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sync {
-    Blocking,
-    Explicit,
-    Implicit,
-}
-
-impl Sync {
-    /// Runs `start` as an operation of this kind. Only an explicit one can return a live event.
-    #[inline(always)]
-    pub fn run(
-        self,
-        call: Call,
-        start: impl FnOnce(&mut Operation) -> Result<(), crate::transport::Busy>,
-    ) -> Handle {
-        let mut operation = if self == Self::Implicit { thread::implicit() } else { Operation::explicit() };
-        let outcome = start(&mut operation);
-        let handle = if self == Self::Implicit { Handle::DONE } else { operation.into_handle() };
-        if self == Self::Explicit && outcome.is_ok() {
-            return handle;
-        }
-        am::wait_for(call, handle);
-        if outcome.is_ok() { Handle::DONE } else { Handle::NO_OP }
     }
 }
 

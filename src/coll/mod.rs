@@ -23,7 +23,6 @@ use std::ptr;
 
 use crate::am;
 use crate::event::Operation;
-use crate::rma;
 use crate::team::Team;
 use crate::tools::observe;
 use crate::topology::{self, Call};
@@ -131,7 +130,7 @@ fn all_gather<T: bytemuck::Pod>(call: Call, team: &'static Team, mine: &[T]) -> 
     let mut all = vec![T::zeroed(); mine.len() * team.size as usize];
     let (dest, source) = (all.as_mut_ptr().cast(), mine.as_ptr().cast());
     // SAFETY: both are of the right length, and outlive the wait.
-    rma::blocking(call, |it| unsafe {
+    am::blocking(call, |it| unsafe {
         Collective::GatherAll.start(call, team, dest, source, size_of_val(mine), it)
     });
     all

@@ -9,7 +9,7 @@ use super::operator::{Reduction, elementwise};
 use super::schedule::Pattern;
 use crate::am::{self, Awaited};
 use crate::error::fatal;
-use crate::event::{Handle, Operation};
+use crate::event::Handle;
 use crate::team::Team;
 use crate::topology::Call;
 
@@ -60,9 +60,8 @@ pub fn notify(call: Call, team: &'static Team, name: Name) {
     let (value, len) = (team.phase.value.as_ptr().cast(), size_of::<u64>());
     // SAFETY: the word lives as long as the team, and is left alone while a barrier is pending.
     let buffers = unsafe { Buffers::new(value, value, len, Some(Reduction::simple(len, merge))) };
-    let mut operation = Operation::explicit();
-    super::start(call, team, Pattern::Barrier, 0, buffers, &mut operation);
-    team.phase.event.store(operation.into_handle().bits(), Relaxed);
+    let start = |operation: &mut _| super::start(call, team, Pattern::Barrier, 0, buffers, operation);
+    team.phase.event.store(am::Sync::Explicit.run_patiently(call, start).bits(), Relaxed);
 }
 
 fn pending(call: Call, team: &Team) -> Handle {

@@ -159,12 +159,3 @@ pub fn fill(call: Call, target: Target, remote: usize, value: u8, len: usize, op
         None => fallback::fill(target, remote, value, len, operation),
     }
 }
-
-/// Runs an operation as an explicit one, and waits for it.
-#[inline(always)]
-pub fn blocking<T>(call: Call, start: impl FnOnce(&mut Operation) -> T) -> T {
-    let mut operation = Operation::explicit();
-    let outcome = start(&mut operation);
-    am::wait_for(call, operation.into_handle());
-    outcome
-}

@@ -51,7 +51,7 @@ pub unsafe fn put(
                 network.try_write_copy(transfer.target.rank, key, offset, bytes, ticket)
             })
         }
-        SourceUse::Now => super::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
+        SourceUse::Now => crate::am::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
         _ => start(transfer, source.kind(), operation, write),
     }
 }

@@ -1,11 +1,12 @@
 //! Atomic operations on shared memory. On one host they are the processor's own.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
 use super::{Shared, heap, job};
-use crate::am::Patience;
+use crate::am::{self, Patience};
 use crate::atomics::{Access, Op, Scalar, Update};
 use crate::error::fatal;
-use crate::rma;
 use crate::topology::Call;
 
 /// The operations by their bit in a `upc_op_t`. The gaps are for reductions only.
@@ -77,20 +78,24 @@ impl Operand {
         let (target, address) = job::get(call).remote(call, target, self.size());
         let (access, mut narrow, mut wide) = (Access { call, target, address, update }, 0_u32, 0_u64);
         let result = if self.size() == 4 { (&raw mut narrow).cast() } else { (&raw mut wide).cast() };
-        // SAFETY: the result has the operand's size, and outlives the wait.
-        let started =
-            rma::blocking(call, |operation| unsafe { access.start(result, Patience::Wait, operation) });
-        started.expect("a patient update is never busy");
+        am::blocking(call, |operation| {
+            // SAFETY: the result has the operand's size, and outlives the wait.
+            unsafe { access.start(result, Patience::Wait, operation) }
+                .expect("a patient update is never busy");
+        });
         wide | u64::from(narrow)
     }
 
     /// Takes and returns values as their bits, extended with zeros. Returns the one that was replaced.
-    pub fn apply(self, call: Call, target: Shared, op: Op, operands: [u64; 2]) -> u64 {
+    pub fn apply(self, call: Call, target: Shared, op: Op, operands: [u64; 2], is_strict: bool) -> u64 {
+        let order = || is_strict.then(|| fence(SeqCst));
+        order();
         job::get(call).progress(call);
         let mut update = Update { scalar: self.scalar, op, operand: operands[0], replacement: operands[1] };
         loop {
             let found = self.apply_once(call, target, update);
             if op != Op::CompareAndSwap || found == update.operand || !self.are_equal(found, operands[0]) {
+                order();
                 return found;
             }
             update.operand = found;

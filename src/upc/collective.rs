@@ -1,8 +1,8 @@
 //! The collectives that move blocks. Between two barriers, each thread makes its own copies.
 
 use super::{Shared, barrier, job, memory};
+use crate::am;
 use crate::error::fatal;
-use crate::rma;
 use crate::topology::{Call, Rank};
 
 /// The `UPC_IN_*` and `UPC_OUT_*` flags are each no, my and all synchronization, from the low bit up.
@@ -58,7 +58,7 @@ impl Movement {
         // Each starts with its neighbour, so that they do not all read the same thread at once.
         let everyone = (me..job.threads).chain(0..me);
         synchronized(call, flags, || {
-            rma::blocking(call, |operation| {
+            am::blocking(call, |operation| {
                 let mut copy = |dest, source| memory::copy(call, dest, source, len, operation);
                 match self {
                     Self::Broadcast => copy(dest.on(me), source),

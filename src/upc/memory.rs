@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use super::{Shared, job};
-use crate::am::Patience;
+use crate::am::{self, Patience};
 use crate::event::Operation;
 use crate::rma::{self, SourceUse, Transfer};
 use crate::topology::Call;
@@ -43,12 +43,12 @@ pub fn fill(call: Call, dest: Shared, value: u8, len: usize, operation: &mut Ope
 
 pub(super) fn read(call: Call, dest: &mut [u8], source: Shared) {
     // SAFETY: the slice is borrowed until the get is done.
-    rma::blocking(call, |operation| unsafe { get(call, dest.as_mut_ptr(), source, dest.len(), operation) });
+    am::blocking(call, |operation| unsafe { get(call, dest.as_mut_ptr(), source, dest.len(), operation) });
 }
 
 pub(super) fn write(call: Call, dest: Shared, source: &[u8]) {
     // SAFETY: the slice is borrowed until the put is done.
-    rma::blocking(call, |operation| unsafe { put(call, dest, source.as_ptr(), source.len(), operation) });
+    am::blocking(call, |operation| unsafe { put(call, dest, source.as_ptr(), source.len(), operation) });
 }
 
 /// A copy between two threads that are both out of reach passes through this one, and is done on return.

@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::constants::*;
 use super::handles::*;
-use super::rma::Sync;
+use crate::am::Sync;
 use crate::atomics::{Access, Op, Update, Value};
 use crate::error::fatal;
 use crate::event::Handle;

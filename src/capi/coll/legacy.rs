@@ -28,7 +28,7 @@ unsafe fn start(
     flags: c_int,
 ) -> gex_Event_t {
     // SAFETY: the caller vouches for the team and the buffers.
-    event_of(|operation| unsafe {
+    event_of(call, |operation| unsafe {
         let team = handles::team(team, call);
         if flags & GASNET_COLL_IN_ALLSYNC != 0 {
             coll::barrier(call, team, operation);

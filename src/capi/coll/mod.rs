@@ -7,10 +7,10 @@ use std::ffi::c_void;
 
 use super::constants::*;
 use super::handles::{self, export_event, gex_TM_t};
+use crate::am::{self, Sync};
 use crate::coll::{self, Collective, Number, Operator, Reduction};
 use crate::error::fatal;
 use crate::event::Operation;
-use crate::rma;
 use crate::topology::Call;
 
 /// A reduction operator. It sets each of the `count` elements of `arg2_and_out` to the element of
@@ -20,10 +20,8 @@ pub type gex_Coll_ReduceFn_t = Option<
 >;
 
 #[inline(always)]
-fn event_of(start: impl FnOnce(&mut Operation)) -> gex_Event_t {
-    let mut operation = Operation::explicit();
-    start(&mut operation);
-    export_event(operation.into_handle())
+fn event_of(call: Call, start: impl FnOnce(&mut Operation)) -> gex_Event_t {
+    export_event(Sync::Explicit.run_patiently(call, start))
 }
 
 /// Starts a barrier. Its event completes once every member of the team has made this call.
@@ -31,7 +29,7 @@ fn event_of(start: impl FnOnce(&mut Operation)) -> gex_Event_t {
 pub unsafe extern "C" fn gex_Coll_BarrierNB(tm: gex_TM_t, _flags: gex_Flags_t) -> gex_Event_t {
     const CALL: Call = "gex_Coll_BarrierNB";
     // SAFETY: the client passes a valid team.
-    event_of(|operation| coll::barrier(CALL, unsafe { handles::team(tm, CALL) }, operation))
+    event_of(CALL, |operation| coll::barrier(CALL, unsafe { handles::team(tm, CALL) }, operation))
 }
 
 /// gex_Coll_BarrierNB, and a wait for its event.
@@ -39,7 +37,7 @@ pub unsafe extern "C" fn gex_Coll_BarrierNB(tm: gex_TM_t, _flags: gex_Flags_t) -
 pub unsafe extern "C" fn gex_Coll_BarrierBlocking(tm: gex_TM_t, _flags: gex_Flags_t) {
     const CALL: Call = "gex_Coll_BarrierBlocking";
     // SAFETY: the client passes a valid team.
-    rma::blocking(CALL, |operation| coll::barrier(CALL, unsafe { handles::team(tm, CALL) }, operation));
+    am::blocking(CALL, |operation| coll::barrier(CALL, unsafe { handles::team(tm, CALL) }, operation));
 }
 
 /// Starts to copy `nbytes` from `src` on `root` to `dst` on every member. The two may be equal.
@@ -54,7 +52,7 @@ pub unsafe extern "C" fn gex_Coll_BroadcastNB(
 ) -> gex_Event_t {
     const CALL: Call = "gex_Coll_BroadcastNB";
     // SAFETY: the client passes a valid team, and leaves its buffers alone until the event completes.
-    event_of(|operation| unsafe {
+    event_of(CALL, |operation| unsafe {
         Collective::Broadcast { root }.start(
             CALL,
             handles::team(tm, CALL),
@@ -129,7 +127,7 @@ pub unsafe extern "C" fn gex_Coll_ReduceToOneNB(
     const CALL: Call = "gex_Coll_ReduceToOneNB";
     let (by, len) = reduction(CALL, (dt, dt_sz, dt_cnt), (op, user_op, user_cdata));
     // SAFETY: the client passes a valid team, and leaves its buffers alone until the event completes.
-    event_of(|operation| unsafe {
+    event_of(CALL, |operation| unsafe {
         Collective::Reduce { root, by }.start(
             CALL,
             handles::team(tm, CALL),
@@ -158,7 +156,7 @@ pub unsafe extern "C" fn gex_Coll_ReduceToAllNB(
     const CALL: Call = "gex_Coll_ReduceToAllNB";
     let (by, len) = reduction(CALL, (dt, dt_sz, dt_cnt), (op, user_op, user_cdata));
     // SAFETY: the client passes a valid team, and leaves its buffers alone until the event completes.
-    event_of(|operation| unsafe {
+    event_of(CALL, |operation| unsafe {
         Collective::ReduceAll { by }.start(
             CALL,
             handles::team(tm, CALL),

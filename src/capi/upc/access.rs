@@ -1,10 +1,9 @@
 //! Shared accesses that leave the host, bulk copies, atomic operations and timers.
 
 use std::ffi::{c_int, c_uint, c_void};
-use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::{gasneti_upc_domain_ptr_t, gasneti_upc_source_t, upcr_shared_ptr_t};
-use crate::am;
+use crate::am::{self, Sync};
 use crate::atomics::Op;
 use crate::error::fatal;
 use crate::event::{EVERY_KIND, Handle, Operation};
@@ -22,19 +21,12 @@ pub const GASNETI_UPC_IMPLICIT: c_int = 2;
 
 #[inline(always)]
 fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)) -> usize {
-    if completion == GASNETI_UPC_IMPLICIT {
-        begin(call, &mut am::thread::implicit());
-        return Handle::DONE.bits();
-    }
-    let mut operation = Operation::explicit();
-    begin(call, &mut operation);
-    let handle = operation.into_handle();
-    if completion != GASNETI_UPC_BLOCKING {
-        debug_assert_eq!(completion, GASNETI_UPC_EXPLICIT);
-        return handle.bits();
-    }
-    am::wait_for(call, handle);
-    Handle::DONE.bits()
+    let sync = match completion {
+        GASNETI_UPC_BLOCKING => Sync::Blocking,
+        GASNETI_UPC_IMPLICIT => Sync::Implicit,
+        _ => Sync::Explicit,
+    };
+    sync.run_patiently(call, |operation| begin(call, operation)).bits()
 }
 
 /// A local stand-in for an object of a thread that is not mapped, with its value if that is needed.
@@ -168,10 +160,7 @@ pub unsafe extern "C" fn gasneti_upc_atomic(
         read(operand1, !matches!(op, Op::Get | Op::Inc | Op::Dec)),
         read(operand2, op == Op::CompareAndSwap),
     ];
-    let order = || (is_strict != 0).then(|| fence(SeqCst));
-    order();
-    let found = operand.apply(CALL, target, op, operands);
-    order();
+    let found = operand.apply(CALL, target, op, operands, is_strict != 0);
     if !fetch.is_null() {
         // SAFETY: it points to room for a value of the operand's type.
         unsafe { if is_narrow { *fetch.cast() = found as u32 } else { *fetch.cast() = found } };

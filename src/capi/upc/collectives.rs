@@ -109,7 +109,7 @@ pub extern "C" fn gasneti_upc_permute(
 pub unsafe extern "C" fn gasneti_upc_gather_values(all: *mut c_void, mine: *const c_void, nbytes: usize) {
     const CALL: &str = "a bupc_allv collective";
     // SAFETY: there is a value at `mine`, and room for one from each thread at `all`.
-    crate::rma::blocking(CALL, |operation| unsafe {
+    crate::am::blocking(CALL, |operation| unsafe {
         coll::Collective::GatherAll.start(
             CALL,
             team::world(CALL),

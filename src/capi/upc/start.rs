@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use crate::am;
 use crate::bootstrap::Arguments;
 use crate::error::fatal;
 use crate::runtime::{self, segments};
@@ -12,7 +13,6 @@ use crate::sys::exiting;
 use crate::topology::{self, Call};
 use crate::upc::statics::{self, Layout, Object};
 use crate::upc::{MAX_THREADS, barrier, heap, job, memory};
-use crate::{am, rma};
 
 /// What translated code reads in line.
 #[repr(C)]
@@ -75,7 +75,7 @@ fn place_late(objects: &[&'static Object]) {
     let layout = Layout::of(objects, job.threads as usize);
     let bytes = layout.size + layout.alignment;
     let space = heap::allocate_together(call, job.threads as usize, bytes);
-    rma::blocking(call, |operation| memory::fill(call, space.on(job.me), 0, bytes, operation));
+    am::blocking(call, |operation| memory::fill(call, space.on(job.me), 0, bytes, operation));
     layout.place(space.offset().next_multiple_of(layout.alignment), objects);
     barrier::anonymous(call);
 }

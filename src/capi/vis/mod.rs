@@ -10,7 +10,7 @@ use std::ffi::c_void;
 
 use super::constants::*;
 use super::handles::*;
-use super::rma::Sync;
+use crate::am::Sync;
 use crate::event::Handle;
 use crate::rma::SourceUse;
 use crate::topology::Call;

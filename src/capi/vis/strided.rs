@@ -3,9 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use super::Request;
+use crate::am::Sync;
 use crate::capi::constants::*;
 use crate::capi::handles::*;
-use crate::capi::rma::Sync;
 use crate::event::Handle;
 
 #[unsafe(no_mangle)]

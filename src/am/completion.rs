@@ -1,0 +1,46 @@
+//! The three ways in which a caller learns that an operation is complete.
+
+use super::{thread, wait_for};
+use crate::event::{Handle, Operation};
+use crate::topology::Call;
+use crate::transport::Busy;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sync {
+    Blocking,
+    Explicit,
+    Implicit,
+}
+
+impl Sync {
+    /// Runs `start` as an operation of this kind. Only an explicit one can return a live event.
+    #[inline(always)]
+    pub fn run(self, call: Call, start: impl FnOnce(&mut Operation) -> Result<(), Busy>) -> Handle {
+        let mut operation = if self == Self::Implicit { thread::implicit() } else { Operation::explicit() };
+        let outcome = start(&mut operation);
+        let handle = if self == Self::Implicit { Handle::DONE } else { operation.into_handle() };
+        if self == Self::Explicit && outcome.is_ok() {
+            return handle;
+        }
+        wait_for(call, handle);
+        if outcome.is_ok() { Handle::DONE } else { Handle::NO_OP }
+    }
+
+    /// As [`Self::run`], for an operation that waits for room and so is never busy.
+    #[inline(always)]
+    pub fn run_patiently(self, call: Call, start: impl FnOnce(&mut Operation)) -> Handle {
+        self.run(call, |operation| {
+            start(operation);
+            Ok(())
+        })
+    }
+}
+
+/// Runs an operation, waits for it, and returns what starting it returned.
+#[inline(always)]
+pub fn blocking<T>(call: Call, start: impl FnOnce(&mut Operation) -> T) -> T {
+    let mut operation = Operation::explicit();
+    let outcome = start(&mut operation);
+    wait_for(call, operation.into_handle());
+    outcome
+}
