@@ -1,12 +1,11 @@
 //! Tagged messages, which mpinu/mpi.h gives MPI's names. Every error ends the job.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::handles::{array, store_if_wanted};
-use crate::error::{self, fatal};
+use crate::error::fatal;
 use crate::tagged::{self, Broadcast, Envelope, Landing, Parcel, Pattern, Tag};
-use crate::topology::{self, Call, Rank, Topology};
+use crate::topology::{Call, Rank, Topology};
 use crate::{runtime, sys};
 
 pub type gasneti_mpi_comm_t = c_int;
@@ -29,19 +28,13 @@ pub struct gasneti_mpi_status_t {
     pub _nbytes: usize,
 }
 
-const BEFORE_INIT: u8 = 0;
-const RUNNING: u8 = 1;
-const FINALIZED: u8 = 2;
-static PHASE: AtomicU8 = AtomicU8::new(BEFORE_INIT);
-
 #[inline(always)]
 fn world(call: Call, comm: gasneti_mpi_comm_t) -> &'static Topology {
-    match PHASE.load(Relaxed) {
-        RUNNING if comm == GASNETI_MPI_COMM_WORLD => topology::job(call),
-        RUNNING => fatal!("{call}: MPI_ERR_COMM: the only communicator is MPI_COMM_WORLD"),
-        BEFORE_INIT => fatal!("{call} was called before MPI_Init"),
-        _ => fatal!("{call} was called after MPI_Finalize"),
+    let job = runtime::tagged::job(call);
+    if comm != GASNETI_MPI_COMM_WORLD {
+        fatal!("{call}: MPI_ERR_COMM: the only communicator is MPI_COMM_WORLD");
     }
+    job
 }
 
 #[inline(always)]
@@ -137,14 +130,8 @@ unsafe fn answer(call: Call, place: *mut c_int, value: c_int) -> c_int {
 /// One thread at a time may make MPI calls.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasneti_mpi_init(argc: *mut c_int, argv: *mut *mut *mut c_char) -> c_int {
-    if PHASE.load(Relaxed) != BEFORE_INIT {
-        fatal!("MPI_Init was called twice");
-    }
-    sys::thread::declare_threading(false);
     // SAFETY: the pointers are null or `main`'s.
-    unsafe { super::job::start(c"", 0, argc, argv) };
-    tagged::prepare();
-    PHASE.store(RUNNING, Relaxed);
+    runtime::tagged::start(|| _ = unsafe { super::job::start(c"", 0, argc, argv) });
     GASNETI_MPI_SUCCESS
 }
 
@@ -152,29 +139,21 @@ pub unsafe extern "C" fn gasneti_mpi_init(argc: *mut c_int, argv: *mut *mut *mut
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasneti_mpi_initialized(flag: *mut c_int) -> c_int {
     // SAFETY: the flag is null or writable.
-    unsafe { answer("MPI_Initialized", flag, (PHASE.load(Relaxed) != BEFORE_INIT).into()) }
+    unsafe { answer("MPI_Initialized", flag, runtime::tagged::was_started().into()) }
 }
 
 /// MPI_Finalize. It waits for every rank. Ranks may then run on for as long as they like, unless
 /// the program has started GASNet too, whose calls and rules for exit then still apply.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_mpi_finalize() -> c_int {
-    const CALL: Call = "MPI_Finalize";
-    world(CALL, GASNETI_MPI_COMM_WORLD);
-    let is_shared_somewhere = tagged::any_rank(CALL, runtime::is_shared());
-    PHASE.store(FINALIZED, Relaxed);
-    if !is_shared_somewhere {
-        runtime::exit::shut_down(CALL);
-    }
+    runtime::tagged::finalize();
     GASNETI_MPI_SUCCESS
 }
 
 /// MPI_Abort. The job's status is `errorcode`.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_mpi_abort(_comm: gasneti_mpi_comm_t, errorcode: c_int) -> c_int {
-    error::report(format_args!("MPI_Abort was called with error code {errorcode}"));
-    // A status has 8 bits, and a failure must not wrap round to success.
-    runtime::exit::exit(if errorcode != 0 && errorcode as u8 == 0 { 1 } else { errorcode })
+    runtime::tagged::abort(errorcode)
 }
 
 /// MPI_Comm_rank.

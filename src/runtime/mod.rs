@@ -5,6 +5,9 @@ pub mod info;
 mod records;
 pub mod segments;
 mod start;
+pub mod tagged;
+pub mod upc;
 
 pub use crate::am::thread::shut_down as mark_shut_down;
-pub use start::{Conduit, allows_further_endpoints, declare_conduit, is_shared, start};
+use start::is_shared;
+pub use start::{Conduit, allows_further_endpoints, declare_conduit, start};

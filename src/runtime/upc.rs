@@ -1,0 +1,106 @@
+//! The order in which a UPC job starts and ends.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::{exit, segments};
+use crate::am;
+use crate::bootstrap::Arguments;
+use crate::error::fatal;
+use crate::sys::exiting;
+use crate::topology::{self, Call};
+use crate::upc::job::{self, Job};
+use crate::upc::statics::{self, Layout, Object};
+use crate::upc::{MAX_THREADS, barrier, heap, memory};
+
+/// The object lists of the program and its libraries, in the order in which they were loaded.
+static MODULES: Mutex<Vec<&'static [Object]>> = Mutex::new(Vec::new());
+static STATIC_THREADS: AtomicU32 = AtomicU32::new(0);
+/// The process that is the UPC thread, as opposed to a child of it.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
+const START: Call = "UPC start-up";
+
+/// Takes note of a file: its module's static objects, and its static thread count or 0.
+pub fn announce(objects: Option<&'static [Object]>, static_threads: u32) {
+    let earlier = STATIC_THREADS.fetch_max(static_threads, Relaxed);
+    if earlier != 0 && static_threads != 0 && earlier != static_threads {
+        fatal!(
+            "one file of this program was compiled for {earlier} threads, and another for {static_threads}"
+        );
+    }
+    let mut modules = MODULES.lock();
+    let is_new = |objects: &&[Object]| modules.iter().all(|known| known.as_ptr() != objects.as_ptr());
+    let Some(objects) = objects.filter(is_new) else { return };
+    modules.push(objects);
+    drop(modules);
+    if job::is_started() {
+        place_late(&objects.iter().collect::<Vec<_>>());
+    }
+}
+
+fn place_late(objects: &[&'static Object]) {
+    let (call, job) = (statics::CALL, job::get(statics::CALL));
+    check_thread_count(job.threads);
+    let layout = Layout::of(objects, job.threads as usize);
+    let bytes = layout.size + layout.alignment;
+    let space = heap::allocate_together(call, job.threads as usize, bytes);
+    am::blocking(call, |operation| memory::fill(call, space.on(job.me), 0, bytes, operation));
+    layout.place(space.offset().next_multiple_of(layout.alignment), objects);
+    barrier::anonymous(call);
+}
+
+fn check_thread_count(threads: u32) {
+    let compiled = STATIC_THREADS.load(Relaxed);
+    if compiled != 0 && compiled != threads {
+        fatal!("this program was compiled for {compiled} threads, but was started with {threads}");
+    }
+    if threads as usize > MAX_THREADS {
+        fatal!("a UPC job can have {MAX_THREADS} threads at most, not {threads}");
+    }
+}
+
+/// Joins the job and sets up shared memory, unless that is done. `publish` runs before the first
+/// initialiser of a static object.
+pub fn start(publish: impl FnOnce(&Job)) {
+    if job::is_started() {
+        return;
+    }
+    super::start(c"UPC", 0, &mut Arguments::default());
+    let threads = topology::get().size;
+    check_thread_count(threads);
+    let objects: Vec<_> = MODULES.lock().iter().copied().flatten().collect();
+    let layout = Layout::of(&objects, threads as usize);
+    let static_start = job::STATICS_START.next_multiple_of(layout.alignment);
+    let (static_end, limits) = (static_start + layout.size, segments::limits(START));
+    let size = job::segment_size(static_end, limits.global, &limits.local.source);
+    if let Err(error) = segments::attach(START, size, |_, _| ()) {
+        fatal!("{START}: {error}");
+    }
+    let job = job::install(static_end, size);
+    heap::install(job);
+    publish(job);
+    layout.place(static_start, &objects);
+    barrier::EXIT.get_or_init(|| exit::exit);
+    PROCESS.store(std::process::id(), Relaxed);
+    exiting::at_exit(on_exit);
+    barrier::anonymous(START);
+}
+
+extern "C" fn on_exit(status: c_int, _: *mut c_void) {
+    if PROCESS.swap(0, Relaxed) == std::process::id() && am::thread::current().is_free() {
+        exiting::flush_all_streams();
+        barrier::at_termination(status);
+    }
+}
+
+/// Ends every thread, with `status` as the job's.
+pub fn exit_all(status: c_int) -> ! {
+    if status as u8 == 0 {
+        exiting::flush_all_streams();
+        barrier::dismiss_others("upc_global_exit");
+    }
+    exit::exit(status)
+}
