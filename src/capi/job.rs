@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::arguments::MainArguments;
 use super::constants::*;
 use super::handles::*;
 use crate::bootstrap::Arguments;
@@ -64,21 +65,12 @@ pub(super) unsafe fn start(
     argc: *mut c_int,
     argv: *mut *mut *mut c_char,
 ) -> &'static Client {
-    // SAFETY: the pointers are null, or lead to `main`'s count and its array of C strings.
-    unsafe {
-        let given = !argc.is_null() && !argv.is_null() && !(*argv).is_null();
-        let pointers = if given { array_mut(*argv, *argc as usize) } else { &mut [] };
-        let words =
-            pointers.iter().take_while(|word| !word.is_null()).map(|&word| CStr::from_ptr(word).to_owned());
-        let mut arguments = Arguments { words: words.collect(), ..Arguments::default() };
-        let client = runtime::start(name, flags, &mut arguments);
-        if arguments.consumed > 0 && arguments.consumed < pointers.len() {
-            pointers[arguments.consumed] = pointers[0];
-            *argv = (*argv).add(arguments.consumed);
-            *argc -= arguments.consumed as c_int;
-        }
-        client
-    }
+    // SAFETY: the pointers are null or `main`'s.
+    let mut main = unsafe { MainArguments::import(argc, argv) };
+    let mut arguments = Arguments { words: main.words(), ..Arguments::default() };
+    let client = runtime::start(name, flags, &mut arguments);
+    main.remove(arguments.consumed);
+    client
 }
 
 /// Joins the job. `argc` and `argv` may be null. A second call yields the same three objects.

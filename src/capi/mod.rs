@@ -8,6 +8,7 @@
 
 pub mod am;
 pub mod am2;
+mod arguments;
 pub mod atomics;
 pub mod coll;
 pub mod constants;

@@ -1,5 +1,4 @@
 //! AM-2's numbers. Many are here only to be printed in the header.
-#![allow(dead_code)]
 
 use std::ffi::c_int;
 

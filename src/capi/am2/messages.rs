@@ -16,7 +16,6 @@ pub enum amudp_category_t {
     amudp_Short,
     amudp_Medium,
     amudp_Long,
-    #[allow(dead_code, reason = "C code sizes arrays with it")]
     amudp_NumCategories,
 }
 

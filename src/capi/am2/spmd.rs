@@ -7,6 +7,7 @@ use super::*;
 use crate::am2::ending::{self, Farewell};
 use crate::am2::spmd;
 use crate::bootstrap::Arguments;
+use crate::capi::arguments::MainArguments;
 use crate::capi::exit::gasnet_exit;
 use crate::capi::handles::{array, array_mut, store_if_wanted};
 use crate::sys::exiting;
@@ -59,21 +60,17 @@ unsafe fn start(
         runtime::start(c"", 0, &mut Arguments::default());
         return Ok(());
     }
-    // SAFETY: the pointers are null, or lead to `main`'s count and array, and to a C string.
-    unsafe {
-        let given = !argc.is_null() && !argv.is_null() && !(*argv).is_null();
-        let pointers = if given { array_mut(*argv, *argc as usize) } else { &mut [] };
-        let words: Vec<_> = pointers.iter().map(|&word| CStr::from_ptr(word).to_owned()).collect();
-        let method = spawn.as_ref().map(|spawn| CStr::from_ptr(spawn).to_string_lossy());
-        let ranks = u32::try_from(nproc).ok().filter(|&ranks| ranks > 0);
-        let (mut arguments, consumed) = spmd::launch(&words, ranks, method.as_deref())?;
-        runtime::start(c"", 0, &mut arguments);
-        if consumed > 0 {
-            pointers[consumed] = pointers[0];
-            *argv = (*argv).add(consumed);
-            *argc -= consumed as c_int;
-        }
-    }
+    // SAFETY: the pointers are null, or are `main`'s and a C string.
+    let (mut main, method) = unsafe {
+        (
+            MainArguments::import(argc, argv),
+            spawn.as_ref().map(|spawn| CStr::from_ptr(spawn).to_string_lossy()),
+        )
+    };
+    let ranks = u32::try_from(nproc).ok().filter(|&ranks| ranks > 0);
+    let (mut arguments, consumed) = spmd::launch(&main.words(), ranks, method.as_deref())?;
+    runtime::start(c"", 0, &mut arguments);
+    main.remove(consumed);
     Ok(())
 }
 

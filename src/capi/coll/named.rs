@@ -12,7 +12,6 @@ pub const GASNET_BARRIERFLAG_ANONYMOUS: c_int = 1;
 /// Makes the barrier report a mismatch.
 pub const GASNET_BARRIERFLAG_MISMATCH: c_int = 2;
 /// Anonymous on every rank.
-#[allow(dead_code, reason = "it is here for C")]
 pub const GASNET_BARRIERFLAG_UNNAMED: c_int = 9;
 
 fn name(id: c_int, flags: c_int) -> Name {
