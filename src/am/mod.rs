@@ -7,6 +7,7 @@ mod client;
 mod completion;
 mod dispatch;
 pub mod hsl;
+mod idle;
 mod long;
 pub mod prepare;
 mod progress;
@@ -20,11 +21,12 @@ pub(crate) use client::call_with_args;
 pub use client::{ClientHandler, Signature, client_handler, register_client_handlers};
 pub use completion::{Sync, blocking};
 pub use dispatch::Token;
+pub use idle::{WaitMode, set_wait_mode};
 pub use progress::{Hook, poll, poll_if_allowed};
 pub use send::{Message, Patience, reply, request};
 pub use stall::Awaited;
 pub use system::{Family, SystemHandler, complete_remotely, register};
-pub use wait::{WaitMode, client_poll, set_wait_mode, wait_for, wait_for_implicit, wait_step, wait_until};
+pub use wait::{client_poll, wait_for, wait_for_implicit, wait_step, wait_until};
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -44,6 +46,9 @@ pub fn install(oversubscribed: bool) {
     progress::install();
     system::install();
     long::install();
-    wait::install(oversubscribed);
+    idle::install(oversubscribed);
+    if oversubscribed || checking() {
+        wait::poll_carefully();
+    }
     stall::install();
 }

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::sync::Lazy;
 
+use super::idle::Idleness;
 use super::prepare::Prepared;
-use super::wait::Idleness;
 use crate::error::fatal;
 use crate::event::{Implicit, Operation};
 use crate::sys::thread::{self as slot, ExitHook};

@@ -1,0 +1,162 @@
+//! What a thread does between empty polls: spin, yield or sleep, as the wait mode and the host allow.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+use super::progress;
+use super::stall::{self, Awaited};
+use crate::transport::shm::{self, SharedMemory};
+use crate::transport::{self, Accept};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WaitMode {
+    Spin,
+    Block,
+    SpinThenBlock,
+}
+
+static OVERSUBSCRIBED: AtomicBool = AtomicBool::new(false);
+static MODE: AtomicU32 = AtomicU32::new(WaitMode::Spin as u32);
+/// Empty polls between two breaks. At a break the thread yields or sleeps, and looks at the clock.
+static POLLS_PER_BREAK: AtomicU32 = AtomicU32::new(1);
+/// The same for a client that calls `gasnet_AMPoll` in a loop of its own.
+static CLIENT_POLLS_PER_YIELD: AtomicU32 = AtomicU32::new(1);
+
+/// Nothing rouses a sleeper when a put changes what it waits for, so sleeps are short: a fraction
+/// of the time waited so far, within these bounds.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+/// Neighbours cannot rouse a rank that sleeps on the network.
+const LONGEST_NETWORK_SLEEP: Duration = Duration::from_millis(2);
+
+pub(super) fn install(oversubscribed: bool) {
+    OVERSUBSCRIBED.store(oversubscribed, Relaxed);
+    choose_pace();
+}
+
+pub fn set_wait_mode(mode: WaitMode) {
+    MODE.store(mode as u32, Relaxed);
+    choose_pace();
+}
+
+/// Even a spinning thread yields now and then: the client may run more threads than there are cores.
+fn choose_pace() {
+    // A poll of the network costs about as much as this many of shared memory.
+    let weight = if transport::network().is_some() { 16 } else { 1 };
+    let crowded = OVERSUBSCRIBED.load(Relaxed);
+    let polite = crowded || MODE.load(Relaxed) == WaitMode::Block as u32;
+    POLLS_PER_BREAK.store(if polite { 1 } else { 512 / weight }, Relaxed);
+    CLIENT_POLLS_PER_YIELD.store(if crowded { 512 } else { 8192 } / weight, Relaxed);
+}
+
+/// How long a thread waits before it starts to sleep, if it ever does.
+fn patience_before_sleep() -> Option<Duration> {
+    let mode = MODE.load(Relaxed);
+    if mode == WaitMode::Block as u32 {
+        Some(Duration::from_micros(20))
+    } else if mode == WaitMode::SpinThenBlock as u32 || OVERSUBSCRIBED.load(Relaxed) {
+        Some(Duration::from_micros(500))
+    } else {
+        None
+    }
+}
+
+/// How long one thread has gone without progress.
+#[derive(Default)]
+pub struct Idleness {
+    empty_polls: Cell<u32>,
+    empty_client_polls: Cell<u32>,
+    /// The first break since anything happened.
+    since: Cell<Option<Instant>>,
+    reports: stall::Reports,
+}
+
+impl Idleness {
+    #[inline(always)]
+    pub(super) fn reset(&self) {
+        self.empty_polls.set(0);
+        self.since.set(None);
+    }
+
+    /// The poll of a wait. A line that is taken for an answer too soon is taken back by its reader,
+    /// so only a peer that was slow to answer, and thus is probably far, gets the earliest start.
+    #[inline(always)]
+    pub(super) fn poll(&self, shared_memory: &SharedMemory, accept: Accept) -> bool {
+        const SLOW_ANSWER_POLLS: u32 = 16;
+        if !progress::may_have_work(shared_memory) {
+            return false;
+        }
+        if self.empty_polls.get() >= SLOW_ANSWER_POLLS {
+            shm::expect_to_answer_as_last_time();
+        }
+        progress::work(shared_memory, accept)
+    }
+
+    /// Counts one poll in a loop of the client's own, and yields after many that were empty.
+    #[inline(always)]
+    pub(super) fn count_client_poll(&self, progressed: bool) {
+        let empty = &self.empty_client_polls;
+        if progressed {
+            empty.set(0);
+        } else if empty.replace(empty.get() + 1) >= CLIENT_POLLS_PER_YIELD.load(Relaxed) {
+            empty.set(0);
+            std::thread::yield_now();
+        }
+    }
+
+    /// Counts one round of a wait that `progressed` or not, and says whether a break is due.
+    #[inline(always)]
+    pub(super) fn is_break_due(&self, progressed: bool) -> bool {
+        if progressed {
+            self.reset();
+            return false;
+        }
+        // A pause is kind to a sibling thread but blind meanwhile, so a prompt answer gets none.
+        const EAGER_POLLS: u32 = 64;
+        if self.empty_polls.get() >= EAGER_POLLS {
+            std::hint::spin_loop();
+        }
+        self.empty_polls.set(self.empty_polls.get() + 1);
+        self.empty_polls.get() >= POLLS_PER_BREAK.load(Relaxed)
+    }
+
+    /// `is_done` gets a last look before a sleep. Returns what it said, if it was asked.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn take_break(
+        &self,
+        accept: Accept,
+        awaited: Awaited,
+        is_done: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        self.empty_polls.set(0);
+        let now = Instant::now();
+        let since = self.since.get().unwrap_or(now);
+        self.since.set(Some(since));
+        self.reports.consider(awaited, since, now);
+
+        let waited = now - since;
+        if patience_before_sleep().is_none_or(|patience| waited < patience) {
+            std::thread::yield_now();
+            return false;
+        }
+        let timeout = (waited / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
+        if let Some(network) = transport::network() {
+            network.sleep(timeout.min(LONGEST_NETWORK_SLEEP));
+            return false;
+        }
+        let shared_memory = transport::shared_memory(awaited.call);
+        let mut done = false;
+        shared_memory.sleep(timeout, || {
+            if progress::poll_accepting(shared_memory, accept) {
+                self.reset();
+                return true;
+            }
+            done = is_done();
+            done
+        });
+        done
+    }
+}
