@@ -59,7 +59,10 @@ fn send_large(to: Rank, message: Message, range: Range, patience: Patience) -> R
     let mut write = Operation::explicit();
     let started = send::retry(call, envelope.class, to, patience, || {
         let ticket = write.ticket(Kind::Put, Some(to));
-        network.try_write(to, key, range.offset, payload.as_ptr(), payload.len(), ticket).map_err(|unused| {
+        // SAFETY: the payload is borrowed until the wait below has seen the write land.
+        let started =
+            unsafe { network.try_write(to, key, range.offset, payload.as_ptr(), payload.len(), ticket) };
+        started.map_err(|unused| {
             unused.complete();
             Busy
         })
@@ -113,9 +116,7 @@ fn assemble(source: Rank, id: u64, update: impl FnOnce(&mut Assembly)) {
 fn on_piece(token: &Token, message: Incoming) {
     let [id, address] = message.words();
     let len = message.payload.len();
-    let place = segment::own("a Long", 0, address as usize, len);
-    // SAFETY: the range was checked against our own segment.
-    unsafe { memory::copy(message.payload.as_ptr(), place, len) };
+    segment::write_own("a Long", 0, address as usize, message.payload);
     assemble(token.source, id, |assembly| assembly.received += len);
 }
 

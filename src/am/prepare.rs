@@ -37,7 +37,7 @@ impl Recipient {
 pub struct Terms {
     /// [`Category::Medium`] or [`Category::Long`].
     pub category: Category,
-    /// The client's own source, if it does not want one from us. It stays valid until the commit.
+    /// The client's own source, if it does not want one from us.
     pub client_buffer: Option<*const u8>,
     pub least: usize,
     pub most: usize,
@@ -61,7 +61,15 @@ fn limit(category: Category, library_allocates: bool) -> usize {
 }
 
 /// Starts this thread's message of the recipient's class.
-pub fn prepare(call: Call, recipient: Recipient, terms: Terms, patience: Patience) -> Result<(), Busy> {
+///
+/// # Safety
+/// A client's buffer holds what is committed, and stays valid until then.
+pub unsafe fn prepare(
+    call: Call,
+    recipient: Recipient,
+    terms: Terms,
+    patience: Patience,
+) -> Result<(), Busy> {
     let thread = thread::current();
     let (class, to) = (recipient.class(), recipient.rank());
     match recipient {

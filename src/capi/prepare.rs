@@ -25,8 +25,9 @@ fn class_of(sd: gex_AM_SrcDesc_t, call: Call) -> Class {
     named.unwrap_or_else(|| fatal!("{call}: {sd:p} is not the result of a Prepare that succeeded"))
 }
 
+/// `client_buf` is null, or valid until the commit.
 #[inline(always)]
-fn start(
+unsafe fn start(
     call: Call,
     recipient: Recipient,
     category: Category,
@@ -39,7 +40,8 @@ fn start(
     let client_buffer = (!client_buf.is_null()).then_some(client_buf.cast());
     let terms =
         Terms { category, client_buffer, least, most, arg_count: numargs as usize, cookie: lc_opt as usize };
-    prepare::prepare(call, recipient, terms, patience(flags))
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { prepare::prepare(call, recipient, terms, patience(flags)) }
         .map_or(std::ptr::null_mut(), |()| export_class(recipient.class()))
 }
 
@@ -57,9 +59,11 @@ pub unsafe extern "C" fn gex_AM_PrepareRequestMedium(
     numargs: c_uint,
 ) -> gex_AM_SrcDesc_t {
     const CALL: Call = "gex_AM_PrepareRequestMedium";
-    // SAFETY: the handle is the library's own.
-    let to = Recipient::Request(unsafe { recipient(tm, rank, CALL) });
-    start(CALL, to, Category::Medium, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    // SAFETY: the handle is the library's own, and the buffer is as declared.
+    unsafe {
+        let to = Recipient::Request(recipient(tm, rank, CALL));
+        start(CALL, to, Category::Medium, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -73,9 +77,11 @@ pub unsafe extern "C" fn gex_AM_PrepareReplyMedium(
     numargs: c_uint,
 ) -> gex_AM_SrcDesc_t {
     const CALL: Call = "gex_AM_PrepareReplyMedium";
-    // SAFETY: the token is the running handler's.
-    let to = Recipient::Reply(unsafe { import(token, CALL) });
-    start(CALL, to, Category::Medium, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    // SAFETY: the token is the running handler's, and the buffer is as declared.
+    unsafe {
+        let to = Recipient::Reply(import(token, CALL));
+        start(CALL, to, Category::Medium, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    }
 }
 
 /// The destination that counts is the one given to Commit.
@@ -92,9 +98,11 @@ pub unsafe extern "C" fn gex_AM_PrepareRequestLong(
     numargs: c_uint,
 ) -> gex_AM_SrcDesc_t {
     const CALL: Call = "gex_AM_PrepareRequestLong";
-    // SAFETY: the handle is the library's own.
-    let to = Recipient::Request(unsafe { recipient(tm, rank, CALL) });
-    start(CALL, to, Category::Long, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    // SAFETY: the handle is the library's own, and the buffer is as declared.
+    unsafe {
+        let to = Recipient::Request(recipient(tm, rank, CALL));
+        start(CALL, to, Category::Long, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -109,9 +117,11 @@ pub unsafe extern "C" fn gex_AM_PrepareReplyLong(
     numargs: c_uint,
 ) -> gex_AM_SrcDesc_t {
     const CALL: Call = "gex_AM_PrepareReplyLong";
-    // SAFETY: the token is the running handler's.
-    let to = Recipient::Reply(unsafe { import(token, CALL) });
-    start(CALL, to, Category::Long, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    // SAFETY: the token is the running handler's, and the buffer is as declared.
+    unsafe {
+        let to = Recipient::Reply(import(token, CALL));
+        start(CALL, to, Category::Long, client_buf, (least_payload, most_payload), lc_opt, flags, numargs)
+    }
 }
 
 /// Where to put the payload.

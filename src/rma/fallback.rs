@@ -55,9 +55,7 @@ pub unsafe fn put(transfer: Transfer, operation: &mut Operation) -> Result<(), B
 
 fn on_put(token: &Token, message: Incoming) {
     let [endpoint, address, ticket] = message.words();
-    let place = segment::own("a put", endpoint as u16, address as usize, message.payload.len());
-    // SAFETY: the range was checked against our own segment.
-    unsafe { memory::copy(message.payload.as_ptr(), place, message.payload.len()) };
+    segment::write_own("a put", endpoint as u16, address as usize, message.payload);
     am::complete_remotely(token, ticket);
 }
 

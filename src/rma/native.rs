@@ -41,8 +41,10 @@ pub unsafe fn put(
     operation: &mut Operation,
 ) -> Result<(), Busy> {
     let Route { network, key, offset } = route;
-    let write =
-        |ticket| network.try_write(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket);
+    // SAFETY: the caller vouches for the source until the ticket completes, or the put is waited for here.
+    let write = |ticket| unsafe {
+        network.try_write(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket)
+    };
     match source {
         SourceUse::Now if transfer.len <= MAX_MEDIUM => {
             // SAFETY: the caller vouches for the source.
@@ -51,7 +53,7 @@ pub unsafe fn put(
                 network.try_write_copy(transfer.target.rank, key, offset, bytes, ticket)
             })
         }
-        SourceUse::Now => crate::am::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
+        SourceUse::Now => am::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
         _ => start(transfer, source.kind(), operation, write),
     }
 }
@@ -60,7 +62,9 @@ pub unsafe fn put(
 /// As for [`super::get`].
 pub unsafe fn get(route: Route, transfer: Transfer, operation: &mut Operation) -> Result<(), Busy> {
     let Route { network, key, offset } = route;
-    let read =
-        |ticket| network.try_read(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket);
+    // SAFETY: the caller vouches for the destination until the ticket completes.
+    let read = |ticket| unsafe {
+        network.try_read(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket)
+    };
     start(transfer, Kind::Get, operation, read)
 }

@@ -5,6 +5,7 @@ pub mod limit;
 use once_cell::sync::OnceCell;
 
 use crate::error::fatal;
+use crate::sys::memory;
 use crate::topology::{self, Call, Rank};
 
 /// The most endpoints in one rank, the primordial one included.
@@ -138,6 +139,15 @@ pub fn locate(call: Call, target: Target, address: usize, len: usize) -> Range {
 pub fn own(call: Call, endpoint: u16, address: usize, len: usize) -> *mut u8 {
     locate(call, Target { rank: topology::get().rank, endpoint }, address, len);
     address as *mut u8
+}
+
+/// Copies what a message carries into one of this rank's own segments.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn write_own(call: Call, endpoint: u16, address: usize, bytes: &[u8]) {
+    let place = own(call, endpoint, address, bytes.len());
+    // SAFETY: the range is inside a segment, which the client has opened to its peers' writes.
+    unsafe { memory::copy(bytes.as_ptr(), place, bytes.len()) };
 }
 
 #[cold]

@@ -164,8 +164,11 @@ impl Network {
     }
 
     /// Starts a write at `offset` in a registered range. `done` completes once the data is visible
-    /// there; until then the `len` bytes at `source` stay as they are. A busy transport hands it back.
-    pub fn try_write(
+    /// there. A busy transport hands it back.
+    ///
+    /// # Safety
+    /// The `len` bytes at `source` stay readable until `done` completes.
+    pub unsafe fn try_write(
         &self,
         to: u32,
         key: RemoteKey,
@@ -193,8 +196,11 @@ impl Network {
         self.start(unsafe { Transfer::fleeting_write(to, at(key, offset), source, done) })
     }
 
-    /// Starts a read. The `len` bytes at `dest` are the transport's until `done` completes.
-    pub fn try_read(
+    /// Starts a read.
+    ///
+    /// # Safety
+    /// The `len` bytes at `dest` are the transport's until `done` completes.
+    pub unsafe fn try_read(
         &self,
         from: u32,
         key: RemoteKey,
