@@ -2,9 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 
+use super::access::{Access, DEFER, NOW, low_bytes};
 use super::constants::*;
 use super::handles::*;
-use super::rma::{Access, DEFER, NOW, gex_RMA_Value_t, low_bytes};
+use super::rma::gex_RMA_Value_t;
 use crate::am::{self, Sync};
 use crate::event::Handle;
 use crate::rma;

@@ -6,6 +6,7 @@
 #![allow(dead_code, reason = "many constants and types are here only for the headers")]
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+mod access;
 pub mod am;
 pub mod am2;
 mod arguments;
