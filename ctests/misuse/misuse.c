@@ -38,6 +38,9 @@ static void misuse_transfers(void) {
     if (is("unknown_rank")) gex_AM_RequestShort0(world, 7, IDLE, 0);
     if (is("unknown_node")) gasnet_put(7, last, bytes, 1);
     if (is("put_past_end")) gex_RMA_PutBlocking(world, 1, last, bytes, 2, 0);
+    if (is("put_before_start")) gex_RMA_PutBlocking(world, 1, segment_of(1) - 1, bytes, 8, 0);
+    if (is("put_at_end")) gex_RMA_PutBlocking(world, 1, last + 1, bytes, 1, 0);
+    if (is("get_beyond_end")) gex_RMA_GetBlocking(world, bytes, 1, last + 9, 8, 0);
     if (is("put_wraps")) gex_RMA_PutNBI(world, 1, last, bytes, SIZE_MAX, GEX_EVENT_NOW, 0);
     if (is("get_past_end")) gasnet_get(bytes, 1, last, 2);
     if (is("long_past_end")) gex_AM_RequestLong0(world, 1, IDLE, bytes, 2, last, GEX_EVENT_NOW, 0);
