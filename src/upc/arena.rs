@@ -167,6 +167,10 @@ impl Arena<'_> {
 
     /// Gives up the free space at the upper end.
     pub fn trim_top(&self) {
+        // Nothing comes before the first block, so once that is gone `last_size` means nothing.
+        if self.extent().is_empty() {
+            return;
+        }
         let block = self.extent().end - load(&self.index.last_size);
         if let Some(size) = self.free_size(block) {
             self.unlist(block, size);
@@ -191,13 +195,28 @@ mod tests {
 
     use super::*;
 
+    fn empty_index() -> Index {
+        let zero = || AtomicU64::new(0);
+        Index { start: zero(), end: zero(), last_size: zero(), free: std::array::from_fn(|_| zero()) }
+    }
+
+    #[test]
+    fn an_arena_that_grew_down_over_old_data_can_be_trimmed_twice() {
+        let (index, words) = (empty_index(), [const { AtomicU64::new(u64::MAX) }; 64]);
+        let arena = Arena { index: &index, words: &words };
+        arena.place(4 * GRAIN);
+        arena.grow_down(GRAIN);
+        arena.trim_top();
+        arena.trim_top();
+        assert!(arena.extent().is_empty());
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(64))]
         #[test]
         fn blocks_never_overlap_and_all_merge_again(steps in prop::collection::vec((0..6_u8, 1..3000_usize), 1..200)) {
             let words: Vec<_> = (0..1 << 18).map(|_| AtomicU64::new(0)).collect();
-            let zero = || AtomicU64::new(0);
-            let index = Index { start: zero(), end: zero(), last_size: zero(), free: std::array::from_fn(|_| zero()) };
+            let index = empty_index();
             let arena = Arena { index: &index, words: &words };
             arena.place(1 << 20);
             let mut live: Vec<(usize, usize)> = Vec::new();
