@@ -24,6 +24,9 @@ static POLLS_PER_BREAK: AtomicU32 = AtomicU32::new(1);
 /// The same for a client that calls `gasnet_AMPoll` in a loop of its own.
 static CLIENT_POLLS_PER_YIELD: AtomicU32 = AtomicU32::new(1);
 
+/// A core that shares our cache answers within about this many polls.
+const PROMPT_ANSWER_POLLS: u32 = 16;
+
 /// Nothing rouses a sleeper when a put changes what it waits for, so sleeps are short: a fraction
 /// of the time waited so far, within these bounds.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
@@ -84,11 +87,10 @@ impl Idleness {
     /// so only a peer that was slow to answer, and thus is probably far, gets the earliest start.
     #[inline(always)]
     pub(super) fn poll(&self, shared_memory: &SharedMemory, accept: Accept) -> bool {
-        const SLOW_ANSWER_POLLS: u32 = 16;
         if !progress::may_have_work(shared_memory) {
             return false;
         }
-        if self.empty_polls.get() >= SLOW_ANSWER_POLLS {
+        if self.empty_polls.get() >= PROMPT_ANSWER_POLLS {
             shm::expect_to_answer_as_last_time();
         }
         progress::work(shared_memory, accept)
@@ -114,8 +116,7 @@ impl Idleness {
             return false;
         }
         // A pause is kind to a sibling thread but blind meanwhile, so a prompt answer gets none.
-        const EAGER_POLLS: u32 = 64;
-        if self.empty_polls.get() >= EAGER_POLLS {
+        if self.empty_polls.get() >= PROMPT_ANSWER_POLLS {
             std::hint::spin_loop();
         }
         self.empty_polls.set(self.empty_polls.get() + 1);
