@@ -75,6 +75,12 @@ impl Token {
 pub(super) struct Dispatcher;
 
 impl shm::Recipient for Dispatcher {
+    /// The library's own layers do too much between an arrival and its answer.
+    #[inline(always)]
+    fn answers_promptly(handler: HandlerId) -> bool {
+        handler < system::FIRST_ID
+    }
+
     #[inline(always)]
     fn deliver(mut message: Incoming) {
         let token = Token::new(message.source, message.envelope);

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use super::progress;
 use super::stall::{self, Awaited};
-use crate::transport::shm::{self, SharedMemory};
 use crate::transport::{self, Accept};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,17 +82,10 @@ impl Idleness {
         self.since.set(None);
     }
 
-    /// The poll of a wait. A line that is taken for an answer too soon is taken back by its reader,
-    /// so only a peer that was slow to answer, and thus is probably far, gets the earliest start.
+    /// Whether the wait has outlasted the answer of a core that is near.
     #[inline(always)]
-    pub(super) fn poll(&self, shared_memory: &SharedMemory, accept: Accept) -> bool {
-        if !progress::may_have_work(shared_memory) {
-            return false;
-        }
-        if self.empty_polls.get() >= PROMPT_ANSWER_POLLS {
-            shm::expect_to_answer_as_last_time();
-        }
-        progress::work(shared_memory, accept)
+    pub(super) fn is_long(&self) -> bool {
+        self.empty_polls.get() >= PROMPT_ANSWER_POLLS
     }
 
     /// Counts one poll in a loop of the client's own, and yields after many that were empty.
@@ -116,7 +108,7 @@ impl Idleness {
             return false;
         }
         // A pause is kind to a sibling thread but blind meanwhile, so a prompt answer gets none.
-        if self.empty_polls.get() >= PROMPT_ANSWER_POLLS {
+        if self.is_long() {
             std::hint::spin_loop();
         }
         self.empty_polls.set(self.empty_polls.get() + 1);

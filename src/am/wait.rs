@@ -8,7 +8,7 @@ use crate::error::fatal;
 use crate::event::{Handle, Mask};
 use crate::tools::observe;
 use crate::topology::Call;
-use crate::transport::{self, Accept};
+use crate::transport::{self, Accept, shm};
 
 static CAREFUL_POLLS: AtomicBool = AtomicBool::new(false);
 
@@ -19,7 +19,7 @@ pub(super) fn poll_until(accept: Accept, awaited: Awaited, mut is_done: impl FnM
     let _waiting = observe::waiting(awaited.call);
     idleness.reset();
     loop {
-        let progressed = idleness.poll(shared_memory, accept);
+        let progressed = progress::poll_accepting(shared_memory, accept);
         if is_done()
             || idleness.is_break_due(progressed) && idleness.take_break(accept, awaited, &mut is_done)
         {
@@ -62,7 +62,14 @@ pub fn wait_for_implicit(call: Call, mask: Mask) {
 pub fn wait_step(call: Call, first: bool) {
     let thread = thread::current();
     thread.check_free(call);
-    let progressed = thread.idleness.poll(transport::shared_memory(call), Accept::Everything);
+    let shared_memory = transport::shared_memory(call);
+    let progressed = progress::may_have_work(shared_memory) && {
+        // A line that is taken too soon is taken back by its reader, and a near one is quick to do so.
+        if thread.idleness.is_long() {
+            shm::expect_to_answer_as_last_time();
+        }
+        progress::work(shared_memory, Accept::Everything)
+    };
     observe::client_waits(call, first);
     if thread.idleness.is_break_due(progressed || first) {
         thread.idleness.take_break(Accept::Everything, Awaited::anyone(call), &mut || false);

@@ -18,7 +18,7 @@ use crate::config::settings::compat::TAGGED_BACKLOG;
 use crate::error::fatal;
 use crate::sys;
 use crate::topology::{self, Call, Rank};
-use crate::transport::{Incoming, MAX_MEDIUM};
+use crate::transport::{Incoming, MAX_MEDIUM, shm};
 
 static WHOLE: SystemHandler = SystemHandler::new(Family::Tagged, 0, "a tagged message", on_whole);
 static ANNOUNCE: SystemHandler = SystemHandler::new(Family::Tagged, 1, "a large tagged message", on_announce);
@@ -138,6 +138,7 @@ pub fn exchange(call: Call, parcel: Option<Parcel>, receive: Option<(Pattern, La
         };
         am::wait_until(awaited, || post.has_news.load(Relaxed) || post.is_asked.load(Relaxed));
         if receiving.is_some() && post.has_news.load(Relaxed) {
+            shm::expect_to_answer_as_last_time();
             received = advance_receive(call, post);
             receiving.take_if(|_| received.is_some());
         }

@@ -10,7 +10,7 @@ use super::region::{self, LANES, Lanes, Mailbox, Region};
 use super::ring::{LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
 use crate::sys;
-use crate::transport::{Accept, Category, Class, Incoming};
+use crate::transport::{Accept, Category, Class, HandlerId, Incoming};
 
 /// The most messages that one poll takes from one ring or spill list. Every poll visits them all,
 /// so none starves.
@@ -18,6 +18,8 @@ const BURST: usize = 32;
 
 /// Where arrivals go. A type rather than a closure, so that delivery is compiled into the decoder.
 pub trait Recipient {
+    /// Whether an answer to this handler's messages tends to follow within one line transfer.
+    fn answers_promptly(handler: HandlerId) -> bool;
     fn deliver(message: Incoming);
 }
 
@@ -120,7 +122,7 @@ impl Inbound {
             if count == 0
                 && let Some(Some(peer)) = self.peers.get(source as usize)
             {
-                peer.expect_to_answer();
+                peer.note_arrival(To::answers_promptly(header.handler()));
             }
             // An arm for each category, so that each is compiled with its layout known.
             match header.category() {

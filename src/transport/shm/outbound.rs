@@ -21,7 +21,7 @@ const NO_ANSWER: u8 = u8::MAX;
 /// The slot that follows this rank's latest answer to anyone, until it is used as a hint.
 static AFTER_LAST_ANSWER: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
 
-/// As [`Peer::expect_to_answer`], but it can start before the arrival has been found and decoded.
+/// Starts to take that slot's line from its reader. It pays about one line transfer before the send.
 #[inline(always)]
 pub fn expect_to_answer_as_last_time() {
     let line = AFTER_LAST_ANSWER.load(Relaxed);
@@ -83,12 +83,14 @@ impl Peer {
     }
 
     /// Called as messages from this neighbour arrive. If its last ones were answered these probably
-    /// will be, and getting the line for the answer can overlap the handler.
+    /// will be, and getting the line for a prompt answer can overlap the handler.
     #[inline(always)]
-    pub fn expect_to_answer(&self) {
+    pub(super) fn note_arrival(&self, answer_is_prompt: bool) {
         let class = usize::from(self.last_answer.load(Relaxed));
         if let Some(writer) = self.lane.get().and_then(|lane| lane.get(class)) {
-            prefetch_for_write(writer.line(0));
+            if answer_is_prompt {
+                prefetch_for_write(writer.line(0));
+            }
             self.last_answer.store(NO_ANSWER, Relaxed);
         }
     }

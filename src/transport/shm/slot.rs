@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ring::{Body, Fill, LAP_BIT, WORDS, Words};
-use crate::transport::{Category, Class, Envelope, Incoming, Outgoing};
+use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing};
 
 /// From the lowest bit: sender 14, category 2, lap 1, pooled 1, argument count 5, handler 9, length 32.
 #[derive(Clone, Copy)]
@@ -52,6 +52,11 @@ impl Header {
         self.0 as usize % MAX_NEIGHBOURS
     }
 
+    #[inline(always)]
+    pub fn handler(self) -> HandlerId {
+        (self.0 >> 23) as HandlerId & 511
+    }
+
     /// The bytes that travel with the message.
     #[inline(always)]
     pub fn payload_len(self) -> usize {
@@ -60,7 +65,7 @@ impl Header {
 
     #[inline(always)]
     pub fn envelope(self, class: Class, dest: usize) -> Envelope {
-        let handler = (self.0 >> 23) as u16 & 511;
+        let handler = self.handler();
         Envelope { class, category: self.category(), handler, len: (self.0 >> 32) as usize, dest }
     }
 }
