@@ -1,20 +1,13 @@
-//! Hints to the processor, and its cycle counter. Elsewhere than on x86-64 the hints do nothing.
+//! A hint to the processor, and its cycle counter. Elsewhere than on x86-64 the hint does nothing.
 #![allow(unsafe_code)]
 
-pub use arch::{cycles, prefetch, prefetch_for_write};
+pub use arch::{cycles, prefetch_for_write};
 
 #[cfg(target_arch = "x86_64")]
 mod arch {
     use std::arch::{asm, x86_64};
 
-    /// Asks for the cache line at `address` ahead of its use. Any address will do.
-    #[inline(always)]
-    pub fn prefetch(address: *const u8) {
-        // SAFETY: a prefetch never faults.
-        unsafe { x86_64::_mm_prefetch(address.cast(), x86_64::_MM_HINT_T0) };
-    }
-
-    /// As [`prefetch`], and takes the line away from other cores.
+    /// Takes the cache line at `address` from other cores, ahead of its use. Any address will do.
     #[inline(always)]
     pub fn prefetch_for_write(address: *const u8) {
         // SAFETY: it never faults, and processors that lack it take it for a no-op.
@@ -32,8 +25,6 @@ mod arch {
 #[cfg(not(target_arch = "x86_64"))]
 mod arch {
     pub use crate::sys::host::monotonic_ns as cycles;
-
-    pub fn prefetch(_: *const u8) {}
 
     pub fn prefetch_for_write(_: *const u8) {}
 }

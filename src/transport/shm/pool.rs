@@ -7,10 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::region::{BUFFER_UNIT, Region};
 use super::slot::Header;
-use crate::sys::{
-    self,
-    processor::{prefetch, prefetch_for_write},
-};
+use crate::sys::{self, processor::prefetch_for_write};
 use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
 
 /// How much of a payload is fetched ahead of its use. Beyond that the processor sees the pattern.
@@ -102,14 +99,20 @@ impl Buffer {
         }
     }
 
+    /// Starts to take the first lines of `len` bytes from their last user, and the label with them,
+    /// since a store to it that missed would hold up the next message's.
+    #[inline(always)]
+    fn warm(&self, len: usize) {
+        for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
+            prefetch_for_write(self.payload().wrapping_add(offset));
+        }
+        prefetch_for_write(self.label.cast());
+    }
+
     /// The message that the sender stored.
     #[inline(always)]
     pub fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
-        for offset in (0..header.payload_len().min(PREFETCHED_BYTES)).step_by(64) {
-            prefetch(self.payload().wrapping_add(offset));
-        }
-        // For `free`, whose store would otherwise hold up the next message's.
-        prefetch_for_write(self.label.cast());
+        self.warm(header.payload_len());
         let label = self.label();
         let dest = if header.category().is_long() { label.dest.load(Relaxed) } else { 0 };
         // SAFETY: the sender filled this much and passed the buffer on; it is ours until `free`.
@@ -188,11 +191,7 @@ impl Pool {
     #[inline(always)]
     pub fn warm_next(&self, len: usize) {
         let Some((rotation, tier)) = self.tier_for(len) else { return };
-        let next = self.buffer((rotation, tier), rotation.next.load(Relaxed));
-        prefetch_for_write(next.label.cast());
-        for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
-            prefetch_for_write(next.payload().wrapping_add(offset));
-        }
+        self.buffer((rotation, tier), rotation.next.load(Relaxed)).warm(len);
     }
 
     /// A buffer for `len` bytes, which is at most [`MAX_MEDIUM`], if one is free.
