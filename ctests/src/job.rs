@@ -1,6 +1,7 @@
 //! Running a job and judging how it ended.
 
 use std::ffi::OsStr;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -90,6 +91,7 @@ impl Job {
         let outcome = Outcome {
             command: format!("{:?}", self.0),
             status: output.status.code(),
+            signal: output.status.signal(),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
             elapsed: started.elapsed(),
@@ -106,15 +108,21 @@ impl Job {
         outcome
     }
 
-    /// Expects a failure whose message holds each of `words`.
+    /// Expects an orderly failure whose message holds each of `words`. A crash or a panic is not one.
     #[track_caller]
     pub fn fails_with(self, words: &[&str]) -> Outcome {
         let outcome = self.run();
         assert!(outcome.status != Some(0), "expected a failure: {outcome}");
-        for word in words {
-            assert!(outcome.stderr.contains(word), "expected {word:?}: {outcome}");
-        }
-        outcome
+        assert!(!outcome.crashed(), "expected an orderly failure, not a crash: {outcome}");
+        outcome.saying(words)
+    }
+
+    /// Expects a crash, such as a segmentation fault, whose report holds each of `words`.
+    #[track_caller]
+    pub fn crashes_with(self, words: &[&str]) -> Outcome {
+        let outcome = self.run();
+        assert!(outcome.crashed(), "expected a crash: {outcome}");
+        outcome.saying(words)
     }
 }
 
@@ -122,14 +130,57 @@ pub struct Outcome {
     command: String,
     /// None if a signal ended it.
     pub status: Option<i32>,
+    signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
     pub elapsed: Duration,
 }
 
+impl Outcome {
+    /// A rank that faults after another has begun the job's end shows only in the launcher's words.
+    fn crashed(&self) -> bool {
+        let faulted = |signal: i32| {
+            self.signal == Some(signal)
+                || self.status == Some(128 + signal)
+                || self.stderr.contains(&format!("killed by signal {signal} ("))
+        };
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE].into_iter().any(faulted)
+            || self.stderr.contains("fatal: internal error")
+    }
+
+    #[track_caller]
+    fn saying(self, words: &[&str]) -> Self {
+        for word in words {
+            assert!(self.stderr.contains(word), "expected {word:?}: {self}");
+        }
+        self
+    }
+}
+
 impl std::fmt::Display for Outcome {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { command, status, stdout, stderr, .. } = self;
-        write!(out, "{command}\nstatus {status:?}\n--- stdout\n{stdout}--- stderr\n{stderr}")
+        let Self { command, status, signal, stdout, stderr, .. } = self;
+        write!(
+            out,
+            "{command}\nstatus {status:?}, signal {signal:?}\n--- stdout\n{stdout}--- stderr\n{stderr}"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Job {
+        Job::new("sh").args(["-c", &format!("ulimit -c 0; echo the message >&2; {script}")])
+    }
+
+    #[test]
+    fn a_crash_after_the_right_message_is_not_an_orderly_failure() {
+        shell("kill -s ABRT $$").fails_with(&["the message"]);
+        for crash in ["kill -s SEGV $$", "kill -s BUS $$", "exit 139"] {
+            shell(crash).crashes_with(&["the message"]);
+            assert!(std::panic::catch_unwind(|| shell(crash).fails_with(&["the message"])).is_err());
+        }
     }
 }

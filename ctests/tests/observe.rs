@@ -83,7 +83,12 @@ fn records_survive_a_bad_ending() {
     for ending in ["exit", "crash", "misuse"] {
         let folder = scratch("endings");
         let job = PROGRAM.on(2).args([ending]).env("GASNET_STATSFILE", folder.join("statistics"));
-        job.env("GASNET_TRACEFILE", folder.join("trace")).fails_with(&[]);
+        let job = job.env("GASNET_TRACEFILE", folder.join("trace"));
+        if ending == "crash" {
+            job.crashes_with(&[])
+        } else {
+            job.fails_with(&[])
+        };
         let statistics = read(folder.join("statistics"));
         assert_eq!(figures(&statistics, "0", "put")[0], 7.0);
         assert_eq!(figures(&statistics, "1", "am_handler")[0], 5.0);
@@ -122,7 +127,7 @@ fn bad_settings_are_refused_at_start_up() {
 fn backtraces_come_on_errors_and_on_request() {
     let failing = |ending| PROGRAM.on(2).args([ending]).env("GASNET_BACKTRACE", "yes");
     failing("misuse").fails_with(&["rank 99", "[0] Backtrace:", "put_to_nobody"]);
-    failing("crash").fails_with(&["[0] Backtrace:", "observed.c:", "SIGSEGV"]);
+    failing("crash").crashes_with(&["[0] Backtrace:", "observed.c:", "SIGSEGV"]);
     let excluded = failing("misuse").env("GASNET_BACKTRACE_NODES", "1").fails_with(&["rank 99"]);
     assert!(!excluded.stderr.contains("[0] Backtrace:"), "{excluded}");
     let asked = PROGRAM.on(2).args(["signal"]).env("GASNET_BACKTRACE_SIGNAL", "usr2").passes();

@@ -69,8 +69,8 @@ fn a_frozen_process_waits_until_it_is_continued() {
 fn backtraces_name_the_clients_functions() {
     let program = tools_only("tools/failing.c").flags(["-DOWN_BACKTRACE"]).compile();
     let failing = |how| program.alone().args([how]).env("GASNET_BACKTRACE", "1");
-    failing("crash").fails_with(&["crash_here", "failing.c:"]);
-    failing("overflow").fails_with(&["overflow_here"]);
+    failing("crash").crashes_with(&["crash_here", "failing.c:"]);
+    failing("overflow").crashes_with(&["overflow_here"]);
     let once = failing("fatal").fails_with(&["main"]);
     assert_eq!(once.stderr.matches("Backtrace:").count(), 1, "{once}");
     failing("fatal").env("GASNET_BACKTRACE_TYPE", "gdb, mine").fails_with(&["the client's backtrace"]);
