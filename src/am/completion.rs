@@ -6,13 +6,13 @@ use crate::topology::Call;
 use crate::transport::Busy;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sync {
+pub enum SyncMode {
     Blocking,
     Explicit,
     Implicit,
 }
 
-impl Sync {
+impl SyncMode {
     /// Runs `start` as an operation of this kind. Only an explicit one can return a live event.
     #[inline(always)]
     pub fn run(self, call: Call, start: impl FnOnce(&mut Operation) -> Result<(), Busy>) -> Handle {
@@ -28,7 +28,7 @@ impl Sync {
 
     /// As [`Self::run`], for an operation that waits for room and so is never busy.
     #[inline(always)]
-    pub fn run_patiently(self, call: Call, start: impl FnOnce(&mut Operation)) -> Handle {
+    pub fn run_waiting_for_room(self, call: Call, start: impl FnOnce(&mut Operation)) -> Handle {
         self.run(call, |operation| {
             start(operation);
             Ok(())

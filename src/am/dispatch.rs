@@ -93,7 +93,7 @@ impl shm::Recipient for Dispatcher {
             client::run(&token, message);
         } else {
             let Incoming { source, envelope, args, payload } = message;
-            system::run(&token, Incoming { source, envelope: envelope.respelt(), args, payload });
+            system::run(&token, Incoming { source, envelope: envelope.copied_by_field(), args, payload });
         }
         thread.leave_handler(entered);
     }

@@ -54,7 +54,7 @@ fn choose_pace() {
 }
 
 /// How long a thread waits before it starts to sleep, if it ever does.
-fn patience_before_sleep() -> Option<Duration> {
+fn spin_before_sleep() -> Option<Duration> {
     let mode = MODE.load(Relaxed);
     if mode == WaitMode::Block as u32 {
         Some(Duration::from_micros(20))
@@ -131,7 +131,7 @@ impl Idleness {
         self.reports.consider(awaited, since, now);
 
         let waited = now - since;
-        if patience_before_sleep().is_none_or(|patience| waited < patience) {
+        if spin_before_sleep().is_none_or(|spin| waited < spin) {
             std::thread::yield_now();
             return false;
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::send::{self, Message, Patience};
+use super::send::{self, Message, WhenBusy};
 use super::stall::Awaited;
 use super::{Family, SystemHandler, Token, dispatch, wait};
 use crate::event::{Kind, Operation};
@@ -16,28 +16,28 @@ use crate::topology::Rank;
 use crate::transport::{self, Busy, Category, Envelope, Incoming, MAX_MEDIUM, Outgoing, shm};
 
 #[inline(always)]
-pub(super) fn send(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+pub(super) fn send(to: Rank, message: &Message, when_busy: WhenBusy) -> Result<(), Busy> {
     let Outgoing { envelope, args, payload } = message.outgoing;
     if !payload.is_empty() {
         let range = segment::locate(message.call, Target::primordial(to), envelope.dest, payload.len());
         // A payload in the slot saves the receiver a second cache miss.
         if !shm::fits_in_slot(Category::Long, args.len(), payload.len()) {
-            return send_large(to, *message, range, patience);
+            return send_large(to, *message, range, when_busy);
         }
     }
-    send::transmit(to, message, patience)
+    send::transmit(to, message, when_busy)
 }
 
 #[inline(never)]
-fn send_large(to: Rank, message: Message, range: Range, patience: Patience) -> Result<(), Busy> {
+fn send_large(to: Rank, message: Message, range: Range, when_busy: WhenBusy) -> Result<(), Busy> {
     let Message { call, outgoing: Outgoing { envelope, args, payload } } = message;
     let announcement =
         Outgoing { envelope: Envelope { category: Category::PlacedLong, ..envelope }, args, payload: &[] };
-    let announce = || send::transmit(to, &Message { call, outgoing: announcement }, Patience::Wait);
+    let announce = || send::transmit(to, &Message { call, outgoing: announcement }, WhenBusy::Wait);
 
     if let Some(place) = range.mapped() {
         // A call that reports "busy" must have written nothing, so it makes sure of room first.
-        let must_reserve = transport::neighbour(to).filter(|_| patience == Patience::None);
+        let must_reserve = transport::neighbour(to).filter(|_| when_busy == WhenBusy::GiveUp);
         let reserved =
             must_reserve.map(|peer| peer.reserve(envelope.class, 0).map(|room| (peer, room))).transpose()?;
         // SAFETY: the range was checked against a segment that is mapped here.
@@ -47,7 +47,7 @@ fn send_large(to: Rank, message: Message, range: Range, patience: Patience) -> R
         return Ok(());
     }
     if payload.len() <= MAX_MEDIUM {
-        return send::transmit(to, &message, patience);
+        return send::transmit(to, &message, when_busy);
     }
     let (Some(network), Some(key), None) = (transport::network(), range.view.key, transport::neighbour(to))
     else {
@@ -57,7 +57,7 @@ fn send_large(to: Rank, message: Message, range: Range, patience: Patience) -> R
 
     // Networks do not keep a send behind a write, so the write must have landed first.
     let mut write = Operation::explicit();
-    let started = send::retry(call, envelope.class, to, patience, || {
+    let started = send::retry(call, envelope.class, to, when_busy, || {
         let ticket = write.ticket(Kind::Put, Some(to));
         // SAFETY: the payload is borrowed until the wait below has seen the write land.
         let started =

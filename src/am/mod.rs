@@ -19,11 +19,11 @@ mod wait;
 
 pub(crate) use client::call_with_args;
 pub use client::{ClientHandler, Signature, client_handler, register_client_handlers};
-pub use completion::{Sync, blocking};
+pub use completion::{SyncMode, blocking};
 pub use dispatch::Token;
 pub use idle::{WaitMode, set_wait_mode};
 pub use progress::{Hook, poll, poll_if_allowed};
-pub use send::{Message, Patience, reply, request};
+pub use send::{Message, WhenBusy, reply, request};
 pub use stall::Awaited;
 pub use system::{Family, SystemHandler, complete_remotely, register};
 pub use wait::{client_poll, wait_for, wait_for_implicit, wait_step, wait_until};

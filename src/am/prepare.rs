@@ -2,7 +2,7 @@
 //! fills for a Medium is the one that the handler reads.
 #![allow(unsafe_code)]
 
-use super::send::{self, Message, Patience};
+use super::send::{self, Message, WhenBusy};
 use super::{Token, progress, thread};
 use crate::error::fatal;
 use crate::tools::observe;
@@ -68,7 +68,7 @@ pub unsafe fn prepare(
     call: Call,
     recipient: Recipient,
     terms: Terms,
-    patience: Patience,
+    when_busy: WhenBusy,
 ) -> Result<(), Busy> {
     let thread = thread::current();
     let (class, to) = (recipient.class(), recipient.rank());
@@ -84,7 +84,7 @@ pub unsafe fn prepare(
     if terms.most < terms.least {
         fatal!("{call}: most_payload is {}, below least_payload of {}", terms.most, terms.least);
     }
-    if class == Class::Request && patience == Patience::Wait {
+    if class == Class::Request && when_busy == WhenBusy::Wait {
         progress::poll();
     }
 
@@ -93,7 +93,7 @@ pub unsafe fn prepare(
     if let Some(peer) = transport::neighbour(to).filter(|_| terms.category == Category::Medium) {
         let reserve = |len| peer.reserve(class, len).map(|buffer| (len, buffer));
         let (granted, buffer) =
-            send::retry(call, class, to, patience, || reserve(size).or_else(|Busy| reserve(terms.least)))?;
+            send::retry(call, class, to, when_busy, || reserve(size).or_else(|Busy| reserve(terms.least)))?;
         (size, reserved) = (granted, Some((peer, buffer)));
     }
     let mut staging = None;
@@ -137,7 +137,7 @@ pub struct Contents<'a> {
 }
 
 /// Sends the prepared message and returns its cookie. If busy, it stays prepared.
-pub fn commit(call: Call, class: Class, contents: Contents, patience: Patience) -> Result<usize, Busy> {
+pub fn commit(call: Call, class: Class, contents: Contents, when_busy: WhenBusy) -> Result<usize, Busy> {
     let Contents { handler, args, len, dest } = contents;
     let mut prepared = take(call, class);
     let Terms { category, arg_count, cookie, .. } = prepared.terms;
@@ -158,7 +158,7 @@ pub fn commit(call: Call, class: Class, contents: Contents, patience: Patience) 
 
     if let Some((peer, buffer)) = prepared.reserved.take() {
         peer.send_reserved(buffer, &message.outgoing);
-    } else if let Err(Busy) = send::send(prepared.recipient.rank(), &message, patience) {
+    } else if let Err(Busy) = send::send(prepared.recipient.rank(), &message, when_busy) {
         thread::current().prepared[class as usize].replace(Some(prepared));
         return Err(Busy);
     }

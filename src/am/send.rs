@@ -11,10 +11,10 @@ use crate::transport::{
 
 /// What to do when the transport has no room.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum WhenBusy {
     Wait,
     /// Report [`Busy`] having sent nothing, as `GEX_FLAG_IMMEDIATE` asks.
-    None,
+    GiveUp,
 }
 
 /// A message within the size limits, with the call that it comes from.
@@ -76,60 +76,60 @@ pub(super) fn check_len(call: Call, len: usize, limit: usize) {
 
 /// Sends a client's request to `to`, a rank of the job.
 #[inline(always)]
-pub fn request(to: Rank, message: Message, patience: Patience) -> Result<(), Busy> {
+pub fn request(to: Rank, message: Message, when_busy: WhenBusy) -> Result<(), Busy> {
     let thread = thread::current();
     thread.check_free(message.call);
-    send(to, &message, patience)?;
+    send(to, &message, when_busy)?;
     observe::record("am_request", Some(to), message.outgoing.payload.len());
     // After rather than before, so that the poll overlaps the message's flight.
-    if patience == Patience::Wait {
+    if when_busy == WhenBusy::Wait {
         progress::poll_after_request(thread);
     }
     Ok(())
 }
 
 #[inline(always)]
-pub fn reply(token: &Token, message: Message, patience: Patience) -> Result<(), Busy> {
+pub fn reply(token: &Token, message: Message, when_busy: WhenBusy) -> Result<(), Busy> {
     token.check_may_reply(message.call);
-    send(token.source, &message.of_class(Class::Reply), patience)?;
+    send(token.source, &message.of_class(Class::Reply), when_busy)?;
     token.note_reply();
     observe::record("am_reply", Some(token.source), message.outgoing.payload.len());
     Ok(())
 }
 
 #[inline(always)]
-pub(super) fn send(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+pub(super) fn send(to: Rank, message: &Message, when_busy: WhenBusy) -> Result<(), Busy> {
     if message.outgoing.envelope.category == Category::Long {
-        long::send(to, message, patience)
+        long::send(to, message, when_busy)
     } else {
-        transmit(to, message, patience)
+        transmit(to, message, when_busy)
     }
 }
 
 /// Hands one message, as it is, to the transport for `to`.
 #[inline(always)]
-pub(super) fn transmit(to: Rank, message: &Message, patience: Patience) -> Result<(), Busy> {
+pub(super) fn transmit(to: Rank, message: &Message, when_busy: WhenBusy) -> Result<(), Busy> {
     if let Some(peer) = transport::neighbour(to)
         && peer.try_lane(message.outgoing)
     {
         return Ok(());
     }
-    let outgoing = Outgoing { envelope: message.outgoing.envelope.respelt(), ..message.outgoing };
-    transmit_by_any_route(message.call, to, &outgoing, patience)
+    let outgoing = Outgoing { envelope: message.outgoing.envelope.copied_by_field(), ..message.outgoing };
+    transmit_by_any_route(message.call, to, &outgoing, when_busy)
 }
 
 #[inline(never)]
-fn transmit_by_any_route(call: Call, to: Rank, outgoing: &Outgoing, patience: Patience) -> Result<(), Busy> {
+fn transmit_by_any_route(call: Call, to: Rank, outgoing: &Outgoing, when_busy: WhenBusy) -> Result<(), Busy> {
     let class = outgoing.envelope.class;
     if let Some(peer) = transport::neighbour(to) {
-        return retry(call, class, to, patience, || peer.try_send(outgoing));
+        return retry(call, class, to, when_busy, || peer.try_send(outgoing));
     }
     if to == topology::job(call).rank {
         dispatch::loop_back(outgoing);
         return Ok(());
     }
     let network = transport::network().expect("a job with several neighbourhoods has a network");
-    retry(call, class, to, patience, || network.try_send(to, outgoing))
+    retry(call, class, to, when_busy, || network.try_send(to, outgoing))
 }
 
 /// Repeats `attempt` until it succeeds, polling for what a blocked message of `class` may accept.
@@ -138,7 +138,7 @@ pub(super) fn retry<T>(
     call: Call,
     class: Class,
     to: Rank,
-    patience: Patience,
+    when_busy: WhenBusy,
     mut attempt: impl FnMut() -> Result<T, Busy>,
 ) -> Result<T, Busy> {
     #[inline(never)]
@@ -155,7 +155,7 @@ pub(super) fn retry<T>(
         outcome
     }
     match attempt() {
-        Err(Busy) if patience == Patience::Wait => {
+        Err(Busy) if when_busy == WhenBusy::Wait => {
             wait_for_room(Awaited::room(call, to), accepted_while_blocked(class), attempt)
         }
         outcome => outcome,

@@ -3,7 +3,7 @@
 use once_cell::sync::OnceCell;
 
 use super::Token;
-use super::send::{self, Message, Patience};
+use super::send::{self, Message, WhenBusy};
 use super::thread;
 use crate::error::fatal;
 use crate::topology::Rank;
@@ -76,19 +76,19 @@ impl SystemHandler {
     /// Sends a request. It polls only while it waits for room.
     #[inline]
     pub fn request(&self, to: Rank, words: &[u64], payload: &[u8]) {
-        self.request_with(Patience::Wait, to, words, payload).expect("a patient send is never busy");
+        self.request_with(WhenBusy::Wait, to, words, payload).expect("a send that waits is never busy");
     }
 
-    /// With [`Patience::None`] this never polls, so the caller may hold a lock, unless `to` is itself.
+    /// With [`WhenBusy::GiveUp`] this never polls, so the caller may hold a lock, unless `to` is itself.
     pub fn request_with(
         &self,
-        patience: Patience,
+        when_busy: WhenBusy,
         to: Rank,
         words: &[u64],
         payload: &[u8],
     ) -> Result<(), Busy> {
         thread::current().check_free(self.name);
-        send::transmit(to, &self.message(Class::Request, words, payload), patience)
+        send::transmit(to, &self.message(Class::Request, words, payload), when_busy)
     }
 
     pub fn reply(&self, token: &Token, words: &[u64], payload: &[u8]) {
@@ -99,8 +99,8 @@ impl SystemHandler {
 
     /// Sends one of the several messages that stand for a single request or reply.
     pub(super) fn send_piece(&self, class: Class, to: Rank, words: &[u64], payload: &[u8]) {
-        send::transmit(to, &self.message(class, words, payload), Patience::Wait)
-            .expect("a patient send is never busy");
+        send::transmit(to, &self.message(class, words, payload), WhenBusy::Wait)
+            .expect("a send that waits is never busy");
     }
 }
 

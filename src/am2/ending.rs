@@ -42,7 +42,7 @@ pub(super) fn follow() {
 
 /// For a rank in a barrier. One that has exited has most likely just passed it, so this one gets
 /// time to pass it too.
-pub(super) fn follow_patiently() {
+pub(super) fn follow_after_grace() {
     static NOTICED: OnceCell<Instant> = OnceCell::new();
     if bootstrap::ending_status().is_some()
         && NOTICED.get_or_init(Instant::now).elapsed() > *EXIT_TIMEOUT.get() / 2

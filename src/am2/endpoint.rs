@@ -170,7 +170,7 @@ impl Endpoint {
         let place = match header.category {
             Category::Short => None,
             Category::Medium => Some(packet.data_mut().as_mut_ptr()),
-            Category::Transfer => Some(self.segment.write(header.offset, packet.data())?),
+            Category::Xfer => Some(self.segment.write(header.offset, packet.data())?),
         };
         Ok(Verdict::Run { handler, data: place.map(|place| (place, packet.data().len())) })
     }

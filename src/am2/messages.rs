@@ -12,7 +12,7 @@ use super::ending;
 use super::endpoint::Verdict;
 use super::packet::{Content, Header, Id, Name, Packet, Refusal};
 use super::registry::{REGISTRY, Registry, with_endpoint, with_registry};
-use crate::am::{self, Awaited, Family, Patience, SystemHandler};
+use crate::am::{self, Awaited, Family, SystemHandler, WhenBusy};
 use crate::error::{Error, fatal};
 use crate::topology::{self, Call};
 use crate::transport::{Busy, Class, Incoming};
@@ -61,12 +61,12 @@ fn send(
     class: Class,
     route: (Name, Name, u64, u64),
     content: Content,
-    patience: Patience,
+    when_busy: WhenBusy,
 ) -> Result<(), Busy> {
     let ((from, to, tag, reply_tag), Content { category, handler, args, data, offset }) = (route, content);
     let header = Header { from, to, tag, reply_tag, class, category, handler, offset, refusal: None };
     let payload = [bytemuck::cast_slice(args), data].concat();
-    let outcome = DELIVER.request_with(patience, to.rank, &header.encode(args.len()), &payload);
+    let outcome = DELIVER.request_with(when_busy, to.rank, &header.encode(args.len()), &payload);
     if outcome.is_ok()
         && let Some(endpoint) = REGISTRY.lock().endpoints.get_mut(&from.id)
     {
@@ -83,7 +83,7 @@ pub fn request(
     id: Id,
     index: u32,
     content: Content,
-    patience: Patience,
+    when_busy: WhenBusy,
 ) -> Result<Result<(), Busy>, Error> {
     let (bundle, own_tag, translation) =
         with_endpoint(id, |endpoint| Ok((endpoint.bundle, endpoint.tag, *endpoint.entry(index.into())?)))?;
@@ -91,7 +91,7 @@ pub fn request(
     // First, so that a client that goes on to wait for the reply does not find it handled already.
     poll(call, bundle)?;
     let from = Name { rank: topology::get().rank, id };
-    let outcome = send(Class::Request, (from, to.name, to.tag, own_tag), content, patience);
+    let outcome = send(Class::Request, (from, to.name, to.tag, own_tag), content, when_busy);
     if to.name == from {
         // Programs count on an endpoint's request to itself, and then the reply, having run on return.
         run_waiting(bundle);
@@ -105,7 +105,7 @@ pub fn reply(token: &Token, content: Content) -> Result<(), Error> {
     if class != Class::Request || refusal.is_some() || token.replied.get() {
         return Err(Error::Resource("only a request may be answered, and only once".to_owned()));
     }
-    token.replied.set(send(Class::Reply, (to, from, reply_tag, tag), content, Patience::Wait).is_ok());
+    token.replied.set(send(Class::Reply, (to, from, reply_tag, tag), content, WhenBusy::Wait).is_ok());
     Ok(())
 }
 

@@ -23,7 +23,7 @@ pub struct Name {
 pub enum Category {
     Short,
     Medium,
-    Transfer,
+    Xfer,
 }
 
 /// Why a message came back, by AM-2's numbers.
@@ -124,7 +124,7 @@ impl Packet {
             tag,
             reply_tag,
             class: [Class::Request, Class::Reply][usize::from(class)],
-            category: [Category::Short, Category::Medium, Category::Transfer][usize::from(category)],
+            category: [Category::Short, Category::Medium, Category::Xfer][usize::from(category)],
             handler,
             offset: offset as usize,
             refusal: Refusal::ALL.into_iter().find(|&known| known as u8 == refusal),

@@ -103,7 +103,7 @@ pub fn connect(call: Call, farewell: Farewell) -> Result<Spmd, Error> {
 static SERVE: Hook = Hook { family: Family::Am2, advance: serve, describe: || None };
 
 fn serve() -> bool {
-    ending::follow_patiently();
+    ending::follow_after_grace();
     SPMD.get().is_some_and(|spmd| run_waiting(spmd.bundle))
 }
 

@@ -1,7 +1,7 @@
 //! Atomic operations over Active Messages. A request fits in one cache line.
 
 use super::{Access, Op, Scalar, Update};
-use crate::am::{self, Family, Patience, SystemHandler, Token};
+use crate::am::{self, Family, SystemHandler, Token, WhenBusy};
 use crate::event::{Kind, Operation};
 use crate::topology::Call;
 use crate::transport::{Busy, Incoming, Ticket};
@@ -22,7 +22,7 @@ pub fn install() {
 pub unsafe fn start(
     access: Access,
     result: *mut u8,
-    patience: Patience,
+    when_busy: WhenBusy,
     operation: &mut Operation,
 ) -> Result<(), Busy> {
     let Access { target, address, update: Update { scalar, op, operand, replacement }, .. } = access;
@@ -35,7 +35,7 @@ pub unsafe fn start(
     let header = bytemuck::cast([target.endpoint, scalar as u16, op as u16, 0]);
     let words = [header, address as u64, operand, replacement, result as u64, ticket];
     APPLY
-        .request_with(patience, target.rank, &words, &[])
+        .request_with(when_busy, target.rank, &words, &[])
         // SAFETY: the bits were made above, and went nowhere.
         .inspect_err(|Busy| unsafe { Ticket::from_bits(ticket) }.complete())?;
     // A rank that spins on a word of its own never waits, yet must let in the update that it awaits.

@@ -6,7 +6,7 @@ mod fallback;
 mod update;
 mod windows;
 
-use crate::am::{self, Patience};
+use crate::am::{self, WhenBusy};
 use crate::error::fatal;
 use crate::event::Operation;
 use crate::segment::{self, Target};
@@ -36,7 +36,7 @@ impl Access {
     pub unsafe fn start(
         self,
         result: *mut u8,
-        patience: Patience,
+        when_busy: WhenBusy,
         operation: &mut Operation,
     ) -> Result<(), Busy> {
         let Self { call, target, address, update } = self;
@@ -51,7 +51,7 @@ impl Access {
         unsafe {
             match place {
                 Some(place) => update.scalar.store(update.apply(place), result),
-                None => fallback::start(self, result, patience, operation)?,
+                None => fallback::start(self, result, when_busy, operation)?,
             }
         }
         Ok(())

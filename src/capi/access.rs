@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::constants::*;
 use super::handles::*;
 use super::rma::gex_RMA_Value_t;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::error::fatal;
 use crate::event::Handle;
 use crate::rma::{self, SourceUse, Transfer};
@@ -15,7 +15,7 @@ use crate::topology::Call;
 #[derive(Clone, Copy)]
 pub(super) struct Access {
     pub call: Call,
-    pub sync: Sync,
+    pub sync: SyncMode,
     pub tm: gex_TM_t,
     pub rank: gex_Rank_t,
     pub remote: *const c_void,
@@ -29,7 +29,7 @@ impl Access {
     #[inline(always)]
     pub fn new(
         call: Call,
-        sync: Sync,
+        sync: SyncMode,
         tm: gex_TM_t,
         rank: gex_Rank_t,
         remote: *const c_void,
@@ -55,7 +55,7 @@ impl Access {
             remote: remote as usize,
             local: local.cast_mut().cast(),
             len,
-            patience: patience(flags),
+            when_busy: when_busy(flags),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::constants::*;
-use crate::am::{Patience, Token};
+use crate::am::{Token, WhenBusy};
 use crate::endpoint::{Client, Endpoint, Segment};
 use crate::error::{Error, fatal};
 use crate::event::Handle;
@@ -180,8 +180,8 @@ impl LocalCompletion {
 }
 
 #[inline(always)]
-pub(super) fn patience(flags: gex_Flags_t) -> Patience {
-    if flags & GEX_FLAG_IMMEDIATE == 0 { Patience::Wait } else { Patience::None }
+pub(super) fn when_busy(flags: gex_Flags_t) -> WhenBusy {
+    if flags & GEX_FLAG_IMMEDIATE == 0 { WhenBusy::Wait } else { WhenBusy::GiveUp }
 }
 
 /// The result of a call that returns non-zero only if `GEX_FLAG_IMMEDIATE` made it do nothing.

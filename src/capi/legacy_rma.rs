@@ -6,7 +6,7 @@ use super::access::{Access, DEFER, NOW, low_bytes};
 use super::constants::*;
 use super::handles::*;
 use super::rma::gex_RMA_Value_t;
-use crate::am::{self, Sync};
+use crate::am::{self, SyncMode};
 use crate::event::Handle;
 use crate::rma;
 use crate::topology::Call;
@@ -19,41 +19,41 @@ pub struct gasneti_valget_s {
 /// A `gasnet_get_nb_val` under way.
 pub type gasnet_valget_handle_t = *mut gasneti_valget_s;
 
-fn fill(sync: Sync, call: Call, node: gex_Rank_t, dest: *mut c_void, value: c_int, len: usize) -> Handle {
-    sync.run_patiently(call, |operation| {
+fn fill(sync: SyncMode, call: Call, node: gex_Rank_t, dest: *mut c_void, value: c_int, len: usize) -> Handle {
+    sync.run_waiting_for_room(call, |operation| {
         rma::fill(call, job_target(node, call), dest as usize, value as u8, len, operation);
     })
 }
 
 #[inline(always)]
-fn in_job(call: Call, sync: Sync, node: gex_Rank_t, remote: *const c_void, len: usize) -> Access {
+fn in_job(call: Call, sync: SyncMode, node: gex_Rank_t, remote: *const c_void, len: usize) -> Access {
     Access::new(call, sync, export(crate::team::world(call)), node, remote, len, 0)
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasnet_put(node: gex_Rank_t, dest: *mut c_void, src: *const c_void, nbytes: usize) {
-    let access = in_job("gasnet_put", Sync::Blocking, node, dest, nbytes);
+    let access = in_job("gasnet_put", SyncMode::Blocking, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { access.put(src, DEFER) };
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasnet_get(dest: *mut c_void, node: gex_Rank_t, src: *const c_void, nbytes: usize) {
-    let access = in_job("gasnet_get", Sync::Blocking, node, src, nbytes);
+    let access = in_job("gasnet_get", SyncMode::Blocking, node, src, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { access.get(dest) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_put_val(node: gex_Rank_t, dest: *mut c_void, value: gex_RMA_Value_t, nbytes: usize) {
-    let access = in_job("gasnet_put_val", Sync::Blocking, node, dest, nbytes);
+    let access = in_job("gasnet_put_val", SyncMode::Blocking, node, dest, nbytes);
     // SAFETY: the team is ours.
     unsafe { access.put_value(value) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_memset(node: gex_Rank_t, dest: *mut c_void, val: c_int, nbytes: usize) {
-    fill(Sync::Blocking, "gasnet_memset", node, dest, val, nbytes);
+    fill(SyncMode::Blocking, "gasnet_memset", node, dest, val, nbytes);
 }
 
 #[unsafe(no_mangle)]
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn gasnet_put_nb(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    let access = in_job("gasnet_put_nb", Sync::Explicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nb", SyncMode::Explicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { export_event(access.put(src, NOW)) }
 }
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn gasnet_put_nb_bulk(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    let access = in_job("gasnet_put_nb_bulk", Sync::Explicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nb_bulk", SyncMode::Explicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { export_event(access.put(src, DEFER)) }
 }
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn gasnet_get_nb(
     src: *const c_void,
     nbytes: usize,
 ) -> gex_Event_t {
-    let access = in_job("gasnet_get_nb", Sync::Explicit, node, src, nbytes);
+    let access = in_job("gasnet_get_nb", SyncMode::Explicit, node, src, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { export_event(access.get(dest)) }
 }
@@ -99,7 +99,7 @@ pub extern "C" fn gasnet_put_nb_val(
     value: gex_RMA_Value_t,
     nbytes: usize,
 ) -> gex_Event_t {
-    let access = in_job("gasnet_put_nb_val", Sync::Explicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nb_val", SyncMode::Explicit, node, dest, nbytes);
     // SAFETY: the team is ours.
     unsafe { export_event(access.put_value(value)) }
 }
@@ -111,7 +111,7 @@ pub extern "C" fn gasnet_memset_nb(
     val: c_int,
     nbytes: usize,
 ) -> gex_Event_t {
-    export_event(fill(Sync::Explicit, "gasnet_memset_nb", node, dest, val, nbytes))
+    export_event(fill(SyncMode::Explicit, "gasnet_memset_nb", node, dest, val, nbytes))
 }
 
 #[unsafe(no_mangle)]
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn gasnet_put_nbi(
     src: *const c_void,
     nbytes: usize,
 ) {
-    let access = in_job("gasnet_put_nbi", Sync::Implicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nbi", SyncMode::Implicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { access.put(src, NOW) };
 }
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn gasnet_put_nbi_bulk(
     src: *const c_void,
     nbytes: usize,
 ) {
-    let access = in_job("gasnet_put_nbi_bulk", Sync::Implicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nbi_bulk", SyncMode::Implicit, node, dest, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { access.put(src, DEFER) };
 }
@@ -145,7 +145,7 @@ pub unsafe extern "C" fn gasnet_get_nbi(
     src: *const c_void,
     nbytes: usize,
 ) {
-    let access = in_job("gasnet_get_nbi", Sync::Implicit, node, src, nbytes);
+    let access = in_job("gasnet_get_nbi", SyncMode::Implicit, node, src, nbytes);
     // SAFETY: the local memory is as declared.
     unsafe { access.get(dest) };
 }
@@ -157,19 +157,19 @@ pub extern "C" fn gasnet_put_nbi_val(
     value: gex_RMA_Value_t,
     nbytes: usize,
 ) {
-    let access = in_job("gasnet_put_nbi_val", Sync::Implicit, node, dest, nbytes);
+    let access = in_job("gasnet_put_nbi_val", SyncMode::Implicit, node, dest, nbytes);
     // SAFETY: the team is ours.
     unsafe { access.put_value(value) };
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_memset_nbi(node: gex_Rank_t, dest: *mut c_void, val: c_int, nbytes: usize) {
-    fill(Sync::Implicit, "gasnet_memset_nbi", node, dest, val, nbytes);
+    fill(SyncMode::Implicit, "gasnet_memset_nbi", node, dest, val, nbytes);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_get_val(node: gex_Rank_t, src: *const c_void, nbytes: usize) -> gex_RMA_Value_t {
-    let access = in_job("gasnet_get_val", Sync::Blocking, node, src, nbytes);
+    let access = in_job("gasnet_get_val", SyncMode::Blocking, node, src, nbytes);
     // SAFETY: the team is ours.
     unsafe { access.get_value() }
 }
@@ -185,7 +185,7 @@ pub extern "C" fn gasnet_get_nb_val(
     // SAFETY: the destination is inside the box, which lives until the get has been waited for.
     unsafe {
         let dest = low_bytes(CALL, &raw mut (*pending).value, nbytes);
-        (*pending).handle = in_job(CALL, Sync::Explicit, node, src, nbytes).get(dest);
+        (*pending).handle = in_job(CALL, SyncMode::Explicit, node, src, nbytes).get(dest);
     }
     pending
 }

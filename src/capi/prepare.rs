@@ -41,7 +41,7 @@ unsafe fn start(
     let terms =
         Terms { category, client_buffer, least, most, arg_count: numargs as usize, cookie: lc_opt as usize };
     // SAFETY: the caller vouches for the buffer.
-    unsafe { prepare::prepare(call, recipient, terms, patience(flags)) }
+    unsafe { prepare::prepare(call, recipient, terms, when_busy(flags)) }
         .map_or(std::ptr::null_mut(), |()| export_class(recipient.class()))
 }
 
@@ -152,7 +152,7 @@ pub extern "C" fn gasneti_AM_Cancel(sd: gex_AM_SrcDesc_t, flags: gex_Flags_t) ->
 #[inline(never)]
 unsafe fn commit(sd: gex_AM_SrcDesc_t, contents: Contents, flags: gex_Flags_t) -> c_int {
     const CALL: Call = "gex_AM_Commit";
-    no_op_status(prepare::commit(CALL, class_of(sd, CALL), contents, patience(flags)).map(|lc_opt| {
+    no_op_status(prepare::commit(CALL, class_of(sd, CALL), contents, when_busy(flags)).map(|lc_opt| {
         // SAFETY: this is the `lc_opt` given to Prepare, which is a constant or writable.
         unsafe { LocalCompletion::import(lc_opt as *mut gex_Event_t).report(Handle::DONE) }
     }))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Release};
 use super::access::{Access, DEFER};
 use super::constants::*;
 use super::handles::*;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::event::Handle;
 use crate::segment;
 use crate::topology::Call;
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn gex_RMA_PutBlocking(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_PutBlocking", Sync::Blocking, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutBlocking", SyncMode::Blocking, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { did_nothing(access.put(src, DEFER)) }
 }
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn gex_RMA_GetBlocking(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_GetBlocking", Sync::Blocking, tm, rank, src, nbytes, flags);
+    let access = Access::new("gex_RMA_GetBlocking", SyncMode::Blocking, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { did_nothing(access.get(dest)) }
 }
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn gex_RMA_PutBlockingVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_PutBlockingVal", Sync::Blocking, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutBlockingVal", SyncMode::Blocking, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
     unsafe { did_nothing(access.put_value(value)) }
 }
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn gex_RMA_PutNBI(
     lc_opt: *mut gex_Event_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_PutNBI", Sync::Implicit, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutNBI", SyncMode::Implicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { did_nothing(access.put(src, lc_opt)) }
 }
@@ -119,7 +119,7 @@ pub unsafe extern "C" fn gex_RMA_GetNBI(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_GetNBI", Sync::Implicit, tm, rank, src, nbytes, flags);
+    let access = Access::new("gex_RMA_GetNBI", SyncMode::Implicit, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { did_nothing(access.get(dest)) }
 }
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn gex_RMA_PutNBIVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let access = Access::new("gex_RMA_PutNBIVal", Sync::Implicit, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutNBIVal", SyncMode::Implicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
     unsafe { did_nothing(access.put_value(value)) }
 }
@@ -148,7 +148,7 @@ pub unsafe extern "C" fn gex_RMA_PutNB(
     lc_opt: *mut gex_Event_t,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let access = Access::new("gex_RMA_PutNB", Sync::Explicit, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutNB", SyncMode::Explicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { export_event(access.put(src, lc_opt)) }
 }
@@ -162,7 +162,7 @@ pub unsafe extern "C" fn gex_RMA_GetNB(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let access = Access::new("gex_RMA_GetNB", Sync::Explicit, tm, rank, src, nbytes, flags);
+    let access = Access::new("gex_RMA_GetNB", SyncMode::Explicit, tm, rank, src, nbytes, flags);
     // SAFETY: the handle is the library's own, and the local memory is as declared.
     unsafe { export_event(access.get(dest)) }
 }
@@ -176,7 +176,7 @@ pub unsafe extern "C" fn gex_RMA_PutNBVal(
     nbytes: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let access = Access::new("gex_RMA_PutNBVal", Sync::Explicit, tm, rank, dest, nbytes, flags);
+    let access = Access::new("gex_RMA_PutNBVal", SyncMode::Explicit, tm, rank, dest, nbytes, flags);
     // SAFETY: the handle is the library's own.
     unsafe { export_event(access.put_value(value)) }
 }
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn gex_RMA_GetBlockingVal(
     nbytes: usize,
     _flags: gex_Flags_t,
 ) -> gex_RMA_Value_t {
-    let access = Access::new("gex_RMA_GetBlockingVal", Sync::Blocking, tm, rank, src, nbytes, 0);
+    let access = Access::new("gex_RMA_GetBlockingVal", SyncMode::Blocking, tm, rank, src, nbytes, 0);
     // SAFETY: the handle is the library's own.
     unsafe { access.get_value() }
 }

@@ -26,7 +26,7 @@ impl Addressee for (gex_TM_t, gex_Rank_t) {
     unsafe fn send(self, message: Message, flags: gex_Flags_t) -> c_int {
         // SAFETY: the caller vouches for the handle.
         let to = unsafe { recipient(self.0, self.1, message.call) };
-        no_op_status(am::request(to, message, patience(flags)))
+        no_op_status(am::request(to, message, when_busy(flags)))
     }
 }
 
@@ -34,7 +34,7 @@ impl Addressee for (gex_TM_t, gex_Rank_t) {
 impl Addressee for gex_Rank_t {
     #[inline(always)]
     unsafe fn send(self, message: Message, flags: gex_Flags_t) -> c_int {
-        no_op_status(am::request(job_target(self, message.call).rank, message, patience(flags)))
+        no_op_status(am::request(job_target(self, message.call).rank, message, when_busy(flags)))
     }
 }
 
@@ -42,7 +42,7 @@ impl Addressee for gex_Token_t {
     #[inline(always)]
     unsafe fn send(self, message: Message, flags: gex_Flags_t) -> c_int {
         // SAFETY: the caller vouches for the handle.
-        no_op_status(am::reply(unsafe { import(self, message.call) }, message, patience(flags)))
+        no_op_status(am::reply(unsafe { import(self, message.call) }, message, when_busy(flags)))
     }
 }
 

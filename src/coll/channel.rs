@@ -1,18 +1,18 @@
 //! An ordered, bounded stream of messages between two members of a team.
 //!
 //! Both ends run the same collectives in the same order, so a message needs only a number to say
-//! what it is for. A sender may be a window ahead of what the receiver has used, and no more.
+//! what it is for. A sender may be [`MOST_AHEAD`] bytes ahead of what the receiver has used, and no more.
 
 use std::collections::VecDeque;
 
 use crate::transport::MAX_MEDIUM;
 
 /// In bytes. A sender whose messages have all been used can always send one more, of any size.
-const WINDOW: usize = 8 * MAX_MEDIUM;
+const MOST_AHEAD: usize = 8 * MAX_MEDIUM;
 /// What a message counts for besides its payload.
 const OVERHEAD: usize = 512;
-const CREDIT_BATCH: usize = WINDOW / 4;
-const _: () = assert!(CREDIT_BATCH + MAX_MEDIUM + OVERHEAD <= WINDOW);
+const CREDIT_BATCH: usize = MOST_AHEAD / 4;
+const _: () = assert!(CREDIT_BATCH + MAX_MEDIUM + OVERHEAD <= MOST_AHEAD);
 
 /// A message that came before its turn.
 pub struct Early {
@@ -34,7 +34,7 @@ pub struct Channel {
 
 impl Channel {
     pub fn has_room_for(&self, len: usize) -> bool {
-        self.uncredited + len + OVERHEAD <= WINDOW
+        self.uncredited + len + OVERHEAD <= MOST_AHEAD
     }
 
     pub fn note_sent(&mut self, len: usize) {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::operator::Reduction;
-use super::plan::{Area, Span, Transfer};
+use super::plan::{Area, Hop, Span};
 use crate::sys::memory;
 use crate::team::{NOTE_BYTES, Note};
 
@@ -139,7 +139,7 @@ impl Buffers {
 
     /// Stores or reduces `payload`, which is the bytes at `offset` in the span of `receive`.
     #[inline(always)]
-    pub fn absorb(&self, workspace: &mut Workspace, receive: &Transfer, offset: usize, payload: &[u8]) {
+    pub fn absorb(&self, workspace: &mut Workspace, receive: &Hop, offset: usize, payload: &[u8]) {
         if payload.is_empty() {
             return;
         }

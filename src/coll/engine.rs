@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::queue::{Label, Queue, Wire};
 use super::task::Task;
-use crate::am::{self, Family, Hook, Patience, SystemHandler, Token};
+use crate::am::{self, Family, Hook, SystemHandler, Token, WhenBusy};
 use crate::error::fatal;
 use crate::event::{Kind, Operation};
 use crate::team::{Member, Team, TeamId, WORLD_ID};
@@ -70,11 +70,11 @@ impl Wire for Requests {
     #[inline(always)]
     fn data(&mut self, to: Member, label: Label, payload: &[u8]) -> Result<(), Busy> {
         let label = u64::from(label.signature) << 32 | u64::from(label.number);
-        DATA.request_with(Patience::None, to.job_rank, &[to.id, label], payload)
+        DATA.request_with(WhenBusy::GiveUp, to.job_rank, &[to.id, label], payload)
     }
 
     fn credit(&mut self, to: Member, amount: usize) -> Result<(), Busy> {
-        CREDIT.request_with(Patience::None, to.job_rank, &[to.id, amount as u64], &[])
+        CREDIT.request_with(WhenBusy::GiveUp, to.job_rank, &[to.id, amount as u64], &[])
     }
 }
 

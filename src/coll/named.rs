@@ -61,7 +61,7 @@ pub fn notify(call: Call, team: &'static Team, name: Name) {
     // SAFETY: the word lives as long as the team, and is left alone while a barrier is pending.
     let buffers = unsafe { Buffers::new(value, value, len, Some(Reduction::simple(len, merge))) };
     let start = |operation: &mut _| super::start(call, team, Pattern::Barrier, 0, buffers, operation);
-    team.phase.event.store(am::Sync::Explicit.run_patiently(call, start).bits(), Relaxed);
+    team.phase.event.store(am::SyncMode::Explicit.run_waiting_for_room(call, start).bits(), Relaxed);
 }
 
 fn pending(call: Call, team: &Team) -> Handle {

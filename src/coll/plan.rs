@@ -30,7 +30,7 @@ impl Area {
 
 /// A span on its way to or from `peer`, a rank of the team.
 #[derive(Clone, Copy, Debug)]
-pub struct Transfer {
+pub struct Hop {
     pub peer: u32,
     pub span: Span,
     /// For a receive that reduces: the area with the left operand. What arrives is the right one.
@@ -38,8 +38,8 @@ pub struct Transfer {
 }
 
 impl Span {
-    pub fn with(self, peer: u32) -> Transfer {
-        Transfer { peer, span: self, left: None }
+    pub fn with(self, peer: u32) -> Hop {
+        Hop { peer, span: self, left: None }
     }
 }
 
@@ -58,8 +58,8 @@ pub enum Flow {
 pub struct Stage {
     /// From and to. They are made before anything else in the stage.
     pub copies: Vec<(Span, Span)>,
-    pub receives: Vec<Transfer>,
-    pub sends: Vec<Transfer>,
+    pub receives: Vec<Hop>,
+    pub sends: Vec<Hop>,
     pub flow: Flow,
 }
 
@@ -68,7 +68,7 @@ impl Stage {
         Self { copies, ..Self::default() }
     }
 
-    pub fn new(flow: Flow, receives: Vec<Transfer>, sends: Vec<Transfer>) -> Self {
+    pub fn new(flow: Flow, receives: Vec<Hop>, sends: Vec<Hop>) -> Self {
         Self { copies: Vec::new(), receives, sends, flow }
     }
 

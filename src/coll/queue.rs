@@ -92,7 +92,7 @@ impl Progress {
     fn receive(&mut self, stage: &Stage, task: &Task, signature: u32, payload: &[u8]) {
         let (receive, range) = self.receiving.next(&stage.receives, task).expect("a message is awaited");
         task.check_signature(receive.peer, signature);
-        assert_eq!(payload.len(), range.len(), "equal signatures cut a transfer alike");
+        assert_eq!(payload.len(), range.len(), "equal signatures cut a hop alike");
         task.buffers.absorb(&mut self.workspace, receive, range.start, payload);
         self.receiving.pass(&stage.receives, task, range.end);
     }

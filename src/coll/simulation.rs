@@ -270,7 +270,7 @@ fn blocks_of_a_few_chunks() {
 }
 
 #[test]
-fn blocks_and_elements_larger_than_the_window() {
+fn blocks_and_elements_larger_than_a_sender_may_be_ahead() {
     let blocks = prop::sample::select(vec![(1, 70_001), (3, 23_000), (8193, 3), (70_001, 1)]);
     proptest!(seeded(12), |((hosts, calls, random) in scenario(4, blocks))| {
         simulate(&hosts, &calls, 0, random);

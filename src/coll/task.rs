@@ -1,9 +1,9 @@
-//! One collective on one rank, and how its transfers are cut into messages.
+//! One collective on one rank, and how its hops are cut into messages.
 
 use std::ops::Range;
 
 use super::data::Buffers;
-use super::plan::Transfer;
+use super::plan::Hop;
 use super::schedule::{Pattern, Shape};
 use crate::error::fatal;
 use crate::team::Team;
@@ -18,7 +18,7 @@ pub struct Task {
     pub team: &'static Team,
     pub shape: Shape,
     pub buffers: Buffers,
-    /// The bytes of a transfer that pass through a pipeline as one: a whole number of elements.
+    /// The bytes of a hop that pass through a pipeline as one: a whole number of elements.
     chunk: usize,
     /// A digest of the arguments that all ranks must agree on. Every message carries it.
     pub signature: u32,
@@ -53,7 +53,7 @@ impl Task {
     pub fn new(call: Call, team: &'static Team, pattern: Pattern, root: u32, buffers: Buffers) -> Self {
         let block = buffers.block;
         let (element, commutative) = buffers.reduction.map_or((1, true), |it| (it.element, it.commutative));
-        // Two ranks cannot swap elements that are larger than the window between them.
+        // Two ranks cannot swap elements that are larger than a sender may be ahead.
         let in_order = !commutative || element > MAX_MEDIUM;
         let arguments =
             block as u64 ^ u64::from(root) << 40 ^ (element as u64) << 24 ^ u64::from(in_order) << 63;
@@ -90,7 +90,7 @@ fn refuse(call: Call, pattern: Pattern, peer: Rank, signature: u32) -> ! {
     fatal!("{call}: rank {peer} {difference}: a team's members must make the same collective calls in order")
 }
 
-/// A place in a list of transfers. It visits the first chunk of each, then the second, and so on.
+/// A place in a list of hops. It visits the first chunk of each, then the second, and so on.
 #[derive(Default)]
 pub struct Cursor {
     index: usize,
@@ -101,17 +101,17 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    /// The next message: its transfer, and its bytes in that. An empty transfer is one message.
-    pub fn next<'a>(&self, transfers: &'a [Transfer], task: &Task) -> Option<(&'a Transfer, Range<usize>)> {
-        let transfer = transfers.get(self.index)?;
+    /// The next message: its hop, and its bytes in that. An empty hop is one message.
+    pub fn next<'a>(&self, hops: &'a [Hop], task: &Task) -> Option<(&'a Hop, Range<usize>)> {
+        let hop = hops.get(self.index)?;
         let start = self.chunk_start + self.within;
-        let chunk_end = task.buffers.len_of(transfer.span).min(self.chunk_start + task.chunk);
-        Some((transfer, start..chunk_end.min(start + MAX_MEDIUM)))
+        let chunk_end = task.buffers.len_of(hop.span).min(self.chunk_start + task.chunk);
+        Some((hop, start..chunk_end.min(start + MAX_MEDIUM)))
     }
 
     /// Moves past the next message, which ends at `end`.
-    pub fn pass(&mut self, transfers: &[Transfer], task: &Task, end: usize) {
-        let len_at = |index: usize| task.buffers.len_of(transfers[index].span);
+    pub fn pass(&mut self, hops: &[Hop], task: &Task, end: usize) {
+        let len_at = |index: usize| task.buffers.len_of(hops[index].span);
         if end < len_at(self.index) {
             if end < self.chunk_start + task.chunk {
                 self.within = end - self.chunk_start;
@@ -122,7 +122,7 @@ impl Cursor {
         self.within = 0;
         loop {
             self.index += 1;
-            if self.index == transfers.len() {
+            if self.index == hops.len() {
                 if !std::mem::take(&mut self.has_next_chunk) {
                     return;
                 }
@@ -134,12 +134,12 @@ impl Cursor {
         }
     }
 
-    pub fn is_done(&self, transfers: &[Transfer]) -> bool {
-        self.index == transfers.len()
+    pub fn is_done(&self, hops: &[Hop]) -> bool {
+        self.index == hops.len()
     }
 
     /// Whether this cursor has finished the chunk that `other` is in.
-    pub fn is_ahead_of(&self, transfers: &[Transfer], other: &Self) -> bool {
-        self.is_done(transfers) || self.chunk_start > other.chunk_start
+    pub fn is_ahead_of(&self, hops: &[Hop], other: &Self) -> bool {
+        self.is_done(hops) || self.chunk_start > other.chunk_start
     }
 }

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Transfer;
-use crate::am::{self, Family, Patience, SystemHandler, Token};
+use crate::am::{self, Family, SystemHandler, Token, WhenBusy};
 use crate::event::{Kind, Operation};
 use crate::segment::{self, Target};
 use crate::sys::memory;
@@ -17,18 +17,18 @@ pub fn install() {
     am::register(&[&PUT, &GET, &GOT, &FILL]);
 }
 
-/// Calls `send` with the offset, length, ticket and patience of each message-sized piece. Only the
+/// Calls `send` with the offset, length, ticket and [`WhenBusy`] of each message-sized piece. Only the
 /// first may be refused: after it the operation has begun.
 fn in_pieces(
     transfer: Transfer,
     kind: Kind,
     operation: &mut Operation,
-    send: impl Fn(usize, usize, u64, Patience) -> Result<(), Busy>,
+    send: impl Fn(usize, usize, u64, WhenBusy) -> Result<(), Busy>,
 ) -> Result<(), Busy> {
     for offset in (0..transfer.len).step_by(MAX_MEDIUM) {
         let ticket = operation.ticket(kind, Some(transfer.target.rank)).into_bits();
-        let patience = if offset == 0 { transfer.patience } else { Patience::Wait };
-        send(offset, MAX_MEDIUM.min(transfer.len - offset), ticket, patience)
+        let when_busy = if offset == 0 { transfer.when_busy } else { WhenBusy::Wait };
+        send(offset, MAX_MEDIUM.min(transfer.len - offset), ticket, when_busy)
             // SAFETY: the bits were made above, and went nowhere.
             .inspect_err(|Busy| unsafe { Ticket::from_bits(ticket) }.complete())?;
     }
@@ -41,11 +41,11 @@ fn in_pieces(
 /// `len` bytes are readable at `local`.
 pub unsafe fn put(transfer: Transfer, operation: &mut Operation) -> Result<(), Busy> {
     let Transfer { target, remote, local, .. } = transfer;
-    in_pieces(transfer, Kind::Put, operation, |offset, len, ticket, patience| {
+    in_pieces(transfer, Kind::Put, operation, |offset, len, ticket, when_busy| {
         // SAFETY: a piece of the range that the caller vouches for.
         let piece = unsafe { std::slice::from_raw_parts(local.add(offset), len) };
         PUT.request_with(
-            patience,
+            when_busy,
             target.rank,
             &[target.endpoint.into(), (remote + offset) as u64, ticket],
             piece,
@@ -63,10 +63,10 @@ fn on_put(token: &Token, message: Incoming) {
 /// `len` bytes stay writable at `local` until the operation is done.
 pub unsafe fn get(transfer: Transfer, operation: &mut Operation) -> Result<(), Busy> {
     let Transfer { target, remote, local, .. } = transfer;
-    in_pieces(transfer, Kind::Get, operation, |offset, len, ticket, patience| {
+    in_pieces(transfer, Kind::Get, operation, |offset, len, ticket, when_busy| {
         let (source, dest) = ((remote + offset) as u64, local as u64 + offset as u64);
         GET.request_with(
-            patience,
+            when_busy,
             target.rank,
             &[target.endpoint.into(), source, len as u64, dest, ticket],
             &[],

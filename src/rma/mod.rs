@@ -6,7 +6,7 @@ mod native;
 
 use std::sync::atomic::{Ordering, fence};
 
-use crate::am::{self, Patience};
+use crate::am::{self, WhenBusy};
 use crate::error::fatal;
 use crate::event::{Kind, Operation};
 use crate::segment::{self, Range, Target};
@@ -25,7 +25,7 @@ pub struct Transfer {
     pub remote: usize,
     pub local: *mut u8,
     pub len: usize,
-    pub patience: Patience,
+    pub when_busy: WhenBusy,
 }
 
 /// When a put must be done with its source.

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::{SourceUse, Transfer};
-use crate::am::{self, Awaited, Patience};
+use crate::am::{self, Awaited, WhenBusy};
 use crate::event::{Kind, Operation};
 use crate::transport::ofi::{Network, RemoteKey};
 use crate::transport::{Busy, MAX_MEDIUM, Ticket};
@@ -15,7 +15,7 @@ pub struct Route {
     pub offset: usize,
 }
 
-/// Repeats `attempt` until the network takes it, if the transfer is patient.
+/// Repeats `attempt` until the network takes it, if the transfer waits for room.
 fn start(
     transfer: Transfer,
     kind: Kind,
@@ -24,10 +24,10 @@ fn start(
 ) -> Result<(), Busy> {
     let rank = transfer.target.rank;
     let mut accepted = || attempt(operation.ticket(kind, Some(rank))).map_err(Ticket::complete).is_ok();
-    match transfer.patience {
-        Patience::Wait => am::wait_until(Awaited::rank(transfer.call, rank), accepted),
-        Patience::None if accepted() => {}
-        Patience::None => return Err(Busy),
+    match transfer.when_busy {
+        WhenBusy::Wait => am::wait_until(Awaited::rank(transfer.call, rank), accepted),
+        WhenBusy::GiveUp if accepted() => {}
+        WhenBusy::GiveUp => return Err(Busy),
     }
     Ok(())
 }

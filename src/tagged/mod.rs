@@ -2,9 +2,9 @@
 
 mod backlog;
 mod collective;
-mod inbox;
 mod landing;
 mod lines;
+mod matcher;
 mod message;
 mod protocol;
 

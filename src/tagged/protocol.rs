@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
-use super::inbox::{self, Inbox, Stage};
 use super::landing::Landing;
+use super::matcher::{self, Matcher, Stage};
 use super::message::{Envelope, Message, Pattern, Tag};
 use crate::am::{self, Awaited, Family, SystemHandler, Token};
 use crate::config::settings::compat::TAGGED_BACKLOG;
@@ -46,8 +46,8 @@ struct Post {
     share: u64,
     outlets: Box<[Outlet]>,
     /// Other threads' polls run our handlers.
-    inbox: Mutex<Inbox>,
-    /// A copy of `Inbox::has_news` for waits to watch. It changes under the lock.
+    matcher: Mutex<Matcher>,
+    /// A copy of `Matcher::has_news` for waits to watch. It changes under the lock.
     has_news: AtomicBool,
     /// Whether the receiver has asked for the message that we announced.
     is_asked: AtomicBool,
@@ -61,7 +61,7 @@ static POST: Lazy<Post> = Lazy::new(|| {
         rank: job.rank,
         share,
         outlets: (0..job.size).map(|_| Outlet::default()).collect(),
-        inbox: Mutex::new(Inbox::new(job.size, share)),
+        matcher: Mutex::new(Matcher::new(job.size, share)),
         has_news: AtomicBool::new(false),
         is_asked: AtomicBool::new(false),
     }
@@ -75,20 +75,20 @@ pub fn prepare() {
 impl Post {
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn with_inbox<T>(&self, work: impl FnOnce(&mut Inbox) -> T) -> T {
-        let _held = if sys::threaded() { Some(self.inbox.lock()) } else { None };
+    fn with_matcher<T>(&self, work: impl FnOnce(&mut Matcher) -> T) -> T {
+        let _held = if sys::threaded() { Some(self.matcher.lock()) } else { None };
         // SAFETY: we hold the lock, or the client has promised that one thread at a time is in the
-        // library. `work` only calls the inbox, which neither sends nor polls, so it cannot come back here.
-        let inbox = unsafe { &mut *self.inbox.data_ptr() };
-        let result = work(inbox);
-        self.has_news.store(inbox.has_news(), Relaxed);
+        // library. `work` only calls the matcher, which neither sends nor polls, so it cannot come back here.
+        let matcher = unsafe { &mut *self.matcher.data_ptr() };
+        let result = work(matcher);
+        self.has_news.store(matcher.has_news(), Relaxed);
         result
     }
 
     #[inline(always)]
     fn has_room(&self, to: Rank, len: usize) -> bool {
         let Outlet { charged, refunded, .. } = &self.outlets[to as usize];
-        charged.load(Relaxed) - refunded.load(Relaxed) + inbox::cost(len) <= self.share
+        charged.load(Relaxed) - refunded.load(Relaxed) + matcher::cost(len) <= self.share
     }
 }
 
@@ -156,14 +156,14 @@ fn start_receive(call: Call, post: &Post, pattern: Pattern, landing: Landing) {
         // Otherwise a sender with a long backlog would keep the others' messages in the transport.
         am::poll();
     }
-    if !post.with_inbox(|inbox| inbox.post(pattern, landing)) {
+    if !post.with_matcher(|matcher| matcher.post(pattern, landing)) {
         fatal!("{call}: another thread is in a receive, but only one at a time may make MPI calls");
     }
 }
 
 #[inline(always)]
 fn advance_receive(call: Call, post: &Post) -> Option<Envelope> {
-    match post.with_inbox(Inbox::collect) {
+    match post.with_matcher(Matcher::collect) {
         Stage::Unmatched | Stage::Arriving { .. } => {}
         Stage::Announced(envelope) => FETCH.request(envelope.source, &[], &[]),
         Stage::Received { envelope, refund } => {
@@ -205,7 +205,7 @@ fn start_send(call: Call, post: &Post, parcel @ Parcel { to, tag, bytes }: Parce
         ANNOUNCE.request(to, &[label(serial, tag), bytes.len() as u64], &[]);
         return Sent::Announcement;
     }
-    outlet.charged.store(outlet.charged.load(Relaxed) + inbox::cost(bytes.len()), Relaxed);
+    outlet.charged.store(outlet.charged.load(Relaxed) + matcher::cost(bytes.len()), Relaxed);
     Sent::Everything
 }
 
@@ -220,7 +220,7 @@ fn finds_room(post: &Post, parcel: Parcel) -> bool {
 #[inline(never)]
 fn send_to_self(call: Call, post: &Post, serial: u32, Parcel { to, tag, bytes }: Parcel) {
     let message = Message::whole(to, tag, bytes);
-    if !post.has_room(to, bytes.len()) && !post.with_inbox(|inbox| inbox.awaits(message.envelope)) {
+    if !post.has_room(to, bytes.len()) && !post.with_matcher(|matcher| matcher.awaits(message.envelope)) {
         fatal!(
             "{call}: {} bytes from this rank to itself would wait for ever, being past its {}-byte share of the \
              backlog: use MPI_Sendrecv, or raise {}",
@@ -229,7 +229,7 @@ fn send_to_self(call: Call, post: &Post, serial: u32, Parcel { to, tag, bytes }:
             TAGGED_BACKLOG.description.name
         );
     }
-    post.with_inbox(|inbox| inbox.arrive(serial, message));
+    post.with_matcher(|matcher| matcher.arrive(serial, message));
 }
 
 #[inline(never)]
@@ -242,13 +242,13 @@ fn send_pieces(parcel: Parcel) {
 /// The message that a receive with `pattern` would get now.
 pub fn try_probe(call: Call, pattern: Pattern) -> Option<Envelope> {
     am::client_poll(call);
-    POST.with_inbox(|inbox| inbox.probe(pattern))
+    POST.with_matcher(|matcher| matcher.probe(pattern))
 }
 
 pub fn probe(call: Call, pattern: Pattern) -> Envelope {
     let mut found = try_probe(call, pattern);
     am::wait_until(Awaited::maybe_rank(call, pattern.source), || {
-        found = POST.with_inbox(|inbox| inbox.probe(pattern));
+        found = POST.with_matcher(|matcher| matcher.probe(pattern));
         found.is_some()
     });
     found.expect("the wait ends on a match")
@@ -257,14 +257,14 @@ pub fn probe(call: Call, pattern: Pattern) -> Envelope {
 fn on_whole(_: &Token, message: Incoming) {
     let [label] = message.words();
     let (serial, tag) = read_label(label);
-    POST.with_inbox(|inbox| inbox.arrive(serial, Message::whole(message.source, tag, message.payload)));
+    POST.with_matcher(|matcher| matcher.arrive(serial, Message::whole(message.source, tag, message.payload)));
 }
 
 fn on_announce(_: &Token, message: Incoming) {
     let [label, len] = message.words();
     let (serial, tag) = read_label(label);
     let envelope = Envelope { source: message.source, tag, len: len as usize };
-    POST.with_inbox(|inbox| inbox.arrive(serial, Message { envelope, body: None }));
+    POST.with_matcher(|matcher| matcher.arrive(serial, Message { envelope, body: None }));
 }
 
 fn on_fetch(_: &Token, _: Incoming) {
@@ -273,7 +273,7 @@ fn on_fetch(_: &Token, _: Incoming) {
 
 fn on_piece(_: &Token, message: Incoming) {
     let [offset] = message.words();
-    POST.with_inbox(|inbox| inbox.arrive_piece(offset as usize, message.payload));
+    POST.with_matcher(|matcher| matcher.arrive_piece(offset as usize, message.payload));
 }
 
 fn on_refund(_: &Token, message: Incoming) {

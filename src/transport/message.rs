@@ -70,7 +70,7 @@ impl Envelope {
     /// A copy made field by field. Passing that to a function that is not inlined, rather than the
     /// original, spares the original from living in memory on the paths that never make the call.
     #[inline(always)]
-    pub fn respelt(self) -> Self {
+    pub fn copied_by_field(self) -> Self {
         let Self { class, category, handler, len, dest } = self;
         Self { class, category, handler, len, dest }
     }

@@ -4,7 +4,7 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::{Shared, heap, job};
-use crate::am::{self, Patience};
+use crate::am::{self, WhenBusy};
 use crate::atomics::{Access, Op, Scalar, Update};
 use crate::error::fatal;
 use crate::topology::Call;
@@ -80,8 +80,8 @@ impl Operand {
         let result = if self.size() == 4 { (&raw mut narrow).cast() } else { (&raw mut wide).cast() };
         am::blocking(call, |operation| {
             // SAFETY: the result has the operand's size, and outlives the wait.
-            unsafe { access.start(result, Patience::Wait, operation) }
-                .expect("a patient update is never busy");
+            unsafe { access.start(result, WhenBusy::Wait, operation) }
+                .expect("an update that waits is never busy");
         });
         wide | u64::from(narrow)
     }

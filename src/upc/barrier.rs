@@ -6,7 +6,7 @@ use std::time::Instant;
 use once_cell::sync::OnceCell;
 
 use super::job;
-use crate::am::{self, Awaited, Family, Patience, SystemHandler, Token};
+use crate::am::{self, Awaited, Family, SystemHandler, Token, WhenBusy};
 use crate::coll::named::{self, Name};
 use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::error::{self, fatal};
@@ -77,6 +77,6 @@ pub fn dismiss_others(call: Call) {
     let job = job::get(call);
     for thread in (0..job.threads).filter(|thread| *thread != job.me) {
         // One that cannot be told is stopped when the period ends.
-        let _ = QUIT.request_with(Patience::None, thread, &[], &[]);
+        let _ = QUIT.request_with(WhenBusy::GiveUp, thread, &[], &[]);
     }
 }

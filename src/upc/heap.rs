@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::arena::{self, Arena, GRAIN, HEADER};
-use super::job::{self, Job, Region};
+use super::job::{self, Job, ThreadSegment};
 use super::service::Service;
 use super::{Shared, barrier};
 use crate::error::fatal;
@@ -16,48 +16,48 @@ use crate::{coll, team};
 const GROWTH: usize = 256 << 10;
 const SERVING: Call = "the shared heap";
 
-fn own_heap(region: Region) -> Arena<'static> {
-    region.arena(&region.control().own_heap)
+fn own_heap(segment: ThreadSegment) -> Arena<'static> {
+    segment.arena(&segment.control().own_heap)
 }
 
-fn symmetric_heap(region: Region) -> Arena<'static> {
-    region.arena(&region.control().symmetric_heap)
+fn symmetric_heap(segment: ThreadSegment) -> Arena<'static> {
+    segment.arena(&segment.control().symmetric_heap)
 }
 
 /// Sets up this thread's part. No other may allocate before the next barrier.
 pub fn install(job: &Job) {
-    own_heap(job.own_region()).place(job.segment_size);
-    symmetric_heap(job.own_region()).place(job.heap_start + GRAIN);
+    own_heap(job.own_segment()).place(job.segment_size);
+    symmetric_heap(job.own_segment()).place(job.heap_start + GRAIN);
 }
 
-/// The space between the symmetric heap and an own heap of this depth. `region` is thread 0's.
-fn room_left(region: Region, depth: usize) -> Option<usize> {
-    let symmetric = symmetric_heap(region);
+/// The space between the symmetric heap and an own heap of this depth. `segment` is thread 0's.
+fn room_left(segment: ThreadSegment, depth: usize) -> Option<usize> {
+    let symmetric = symmetric_heap(segment);
     symmetric.trim_top();
     (job::get(SERVING).segment_size - HEADER).checked_sub(symmetric.extent().end + depth)
 }
 
-pub(super) fn serve_symmetric(region: Region, _: Rank, bytes: usize) -> usize {
-    let (control, heap) = (region.control(), symmetric_heap(region));
+pub(super) fn serve_symmetric(segment: ThreadSegment, _: Rank, bytes: usize) -> usize {
+    let (control, heap) = (segment.control(), symmetric_heap(segment));
     let grow = || {
         let depths = control.depths[..job::get(SERVING).threads as usize].iter();
         let deepest = depths.map(|depth| depth.load(Relaxed) as usize).max()?;
-        room_left(region, deepest)?.checked_sub(arena::block_size(bytes))?;
+        room_left(segment, deepest)?.checked_sub(arena::block_size(bytes))?;
         heap.grow_up(arena::block_size(bytes));
         heap.allocate(bytes)
     };
     control.heap_guard.with(|| heap.allocate(bytes).or_else(grow).unwrap_or(0))
 }
 
-pub(super) fn serve_depth(region: Region, thread: Rank, depth: usize) -> usize {
-    let control = region.control();
+pub(super) fn serve_depth(segment: ThreadSegment, thread: Rank, depth: usize) -> usize {
+    let control = segment.control();
     let record = |_| control.depths[thread as usize].store(depth as u64, Relaxed);
-    control.heap_guard.with(|| room_left(region, depth).map(record).is_some().into())
+    control.heap_guard.with(|| room_left(segment, depth).map(record).is_some().into())
 }
 
-pub(super) fn serve_free(region: Region, _: Rank, offset: usize) -> usize {
-    let free = || own_heap(region).free(offset) || symmetric_heap(region).free(offset);
-    region.control().heap_guard.with(free).into()
+pub(super) fn serve_free(segment: ThreadSegment, _: Rank, offset: usize) -> usize {
+    let free = || own_heap(segment).free(offset) || symmetric_heap(segment).free(offset);
+    segment.control().heap_guard.with(free).into()
 }
 
 fn exhausted(call: Call, bytes: usize) -> ! {
@@ -71,7 +71,7 @@ fn exhausted(call: Call, bytes: usize) -> ! {
 
 /// Gives back this thread's unused depth, and then takes `extra` more if there is room.
 fn resize_own(call: Call, job: &Job, extra: usize) -> bool {
-    let (guard, heap) = (&job.own_region().control().heap_guard, own_heap(job.own_region()));
+    let (guard, heap) = (&job.own_segment().control().heap_guard, own_heap(job.own_segment()));
     let depth = guard.with(|| {
         heap.trim_bottom();
         heap.extent().len()
@@ -90,9 +90,9 @@ pub fn allocate(call: Call, bytes: usize) -> Shared {
     if bytes == 0 {
         return Shared::NULL;
     }
-    let (region, size) = (job.own_region(), arena::block_size(bytes));
+    let (segment, size) = (job.own_segment(), arena::block_size(bytes));
     loop {
-        if let Some(offset) = region.control().heap_guard.with(|| own_heap(region).allocate(bytes)) {
+        if let Some(offset) = segment.control().heap_guard.with(|| own_heap(segment).allocate(bytes)) {
             return Shared::new(job.me, offset);
         }
         if !resize_own(call, job, size.max(GROWTH)) && !resize_own(call, job, size) {
@@ -177,7 +177,7 @@ pub fn allocation_at(call: Call, address: usize) -> Shared {
     let job = job::get(call);
     let Some(pointer) = job.shared(address) else { fatal!("{call}: {address:#x} is not in shared memory") };
     let is_own = job
-        .region(pointer.thread())
-        .is_some_and(|region| own_heap(region).extent().contains(&pointer.offset()));
+        .segment(pointer.thread())
+        .is_some_and(|segment| own_heap(segment).extent().contains(&pointer.offset()));
     if is_own { pointer } else { pointer.on(0) }
 }

@@ -44,7 +44,7 @@ pub struct Control {
 
 /// One thread's segment, mapped here.
 #[derive(Clone, Copy)]
-pub struct Region {
+pub struct ThreadSegment {
     start: usize,
     size: usize,
 }
@@ -58,7 +58,7 @@ pub unsafe trait Atomics: Sync {}
 // SAFETY: its padding is never touched, and every other field is an atomic integer or an array of them.
 unsafe impl Atomics for Control {}
 
-impl Region {
+impl ThreadSegment {
     /// The structure at `offset`, if one fits there.
     #[inline]
     pub fn get<T: Atomics>(self, offset: usize) -> Option<&'static T> {
@@ -91,7 +91,7 @@ pub struct Job {
     /// Whether a thread that spins on shared memory must poll for others to get anywhere.
     pub needs_progress: bool,
     /// The segments that loads and stores may reach, by thread.
-    regions: Box<[Option<Region>]>,
+    segments: Box<[Option<ThreadSegment>]>,
     /// Each segment's address in its owner.
     bases: Box<[usize]>,
 }
@@ -150,13 +150,13 @@ pub fn install(static_end: usize, segment_size: usize) -> &'static Job {
     if let Some(other) = (0..topology.size).find(|rank| view(*rank).size != segment_size) {
         fatal!("thread {other} has another amount of shared memory: all need the same program and heap size");
     }
-    let region = |rank| {
+    let segment = |rank| {
         let range = segment::Range { view: view(rank), offset: 0 };
         let start = if rank == topology.rank { range.mapped() } else { range.direct() };
-        start.map(|start| Region { start: start as usize, size: segment_size })
+        start.map(|start| ThreadSegment { start: start as usize, size: segment_size })
     };
-    let regions: Box<[_]> = (0..topology.size).map(region).collect();
-    if let Some(first) = regions[0].filter(|_| transport::network().is_none()) {
+    let segments: Box<[_]> = (0..topology.size).map(segment).collect();
+    if let Some(first) = segments[0].filter(|_| transport::network().is_none()) {
         // SAFETY: nothing lives in the gap. Following a null pointer-to-shared now faults, as in C.
         unsafe { libc::mprotect(first.start as *mut libc::c_void, CONTROL_START, libc::PROT_NONE) };
     }
@@ -169,22 +169,22 @@ pub fn install(static_end: usize, segment_size: usize) -> &'static Job {
         threads: topology.size,
         segment_size,
         heap_start: static_end.next_multiple_of(memory::page_size()),
-        needs_progress: is_crowded || regions.iter().any(Option::is_none),
+        needs_progress: is_crowded || segments.iter().any(Option::is_none),
         bases: (0..topology.size).map(|rank| view(rank).base).collect(),
-        regions,
+        segments,
     })
 }
 
 impl Job {
     /// The segment of `thread`, if loads and stores reach it.
     #[inline(always)]
-    pub fn region(&self, thread: Rank) -> Option<Region> {
-        *self.regions.get(thread as usize)?
+    pub fn segment(&self, thread: Rank) -> Option<ThreadSegment> {
+        *self.segments.get(thread as usize)?
     }
 
     #[inline]
-    pub fn own_region(&self) -> Region {
-        self.region(self.me).expect("a thread maps its own segment")
+    pub fn own_segment(&self) -> ThreadSegment {
+        self.segment(self.me).expect("a thread maps its own segment")
     }
 
     /// Ends the job unless there are `len` bytes of shared memory at `pointer`.
@@ -215,7 +215,7 @@ impl Job {
     #[inline(always)]
     pub fn local(&self, call: Call, pointer: Shared, len: usize) -> Option<*mut u8> {
         self.check(call, pointer, len);
-        self.region(pointer.thread()).map(|region| (region.start + pointer.offset()) as *mut u8)
+        self.segment(pointer.thread()).map(|segment| (segment.start + pointer.offset()) as *mut u8)
     }
 
     /// [`Self::local`] for the same offset in this thread.
@@ -233,7 +233,7 @@ impl Job {
     /// The pointer-to-shared for an address in a mapped segment.
     pub fn shared(&self, address: usize) -> Option<Shared> {
         (0..self.threads).find_map(|thread| {
-            let offset = address.checked_sub(self.region(thread)?.start)?;
+            let offset = address.checked_sub(self.segment(thread)?.start)?;
             (offset < self.segment_size).then(|| Shared::new(thread, offset))
         })
     }

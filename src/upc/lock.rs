@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU16, AtomicU64, fence};
 
-use super::job::{self, Atomics, Region};
+use super::job::{self, Atomics, ThreadSegment};
 use super::service::{Guard, Service};
 use super::{Shared, heap};
 use crate::am::{self, Awaited};
@@ -32,8 +32,8 @@ struct Lock {
 // SAFETY: every field is an atomic integer.
 unsafe impl Atomics for Lock {}
 
-fn with_lock(region: Region, offset: usize, work: impl FnOnce(&Lock) -> u16) -> usize {
-    let lock = region.get::<Lock>(offset).filter(|lock| lock.mark.load(Relaxed) == LIVE);
+fn with_lock(segment: ThreadSegment, offset: usize, work: impl FnOnce(&Lock) -> u16) -> usize {
+    let lock = segment.get::<Lock>(offset).filter(|lock| lock.mark.load(Relaxed) == LIVE);
     lock.map_or(NOT_A_LOCK, |lock| lock.guard.with(|| work(lock))).into()
 }
 
@@ -48,13 +48,13 @@ impl Lock {
     }
 }
 
-pub(super) fn serve_try(region: Region, thread: Rank, offset: usize) -> usize {
-    with_lock(region, offset, |lock| lock.take_if_free(thread))
+pub(super) fn serve_try(segment: ThreadSegment, thread: Rank, offset: usize) -> usize {
+    with_lock(segment, offset, |lock| lock.take_if_free(thread))
 }
 
-pub(super) fn serve_lock(region: Region, thread: Rank, offset: usize) -> usize {
-    with_lock(region, offset, |lock| {
-        let (holder, next) = (lock.take_if_free(thread), &region.control().next_waiter);
+pub(super) fn serve_lock(segment: ThreadSegment, thread: Rank, offset: usize) -> usize {
+    with_lock(segment, offset, |lock| {
+        let (holder, next) = (lock.take_if_free(thread), &segment.control().next_waiter);
         if holder != NOBODY {
             next[thread as usize].store(NOBODY, Relaxed);
             let link = match lock.first_waiter.load(Relaxed) {
@@ -69,23 +69,23 @@ pub(super) fn serve_lock(region: Region, thread: Rank, offset: usize) -> usize {
 }
 
 /// Returns the new holder, who has yet to be told.
-pub(super) fn serve_unlock(region: Region, thread: Rank, offset: usize) -> usize {
-    with_lock(region, offset, |lock| {
+pub(super) fn serve_unlock(segment: ThreadSegment, thread: Rank, offset: usize) -> usize {
+    with_lock(segment, offset, |lock| {
         if lock.holder.load(Relaxed) != thread as u16 {
             return HELD_BY + lock.holder.load(Relaxed).min(HELD_BY);
         }
         let successor = lock.first_waiter.load(Relaxed);
         if successor != NOBODY {
             lock.first_waiter
-                .store(region.control().next_waiter[usize::from(successor)].load(Relaxed), Relaxed);
+                .store(segment.control().next_waiter[usize::from(successor)].load(Relaxed), Relaxed);
         }
         lock.holder.store(successor, Relaxed);
         successor
     })
 }
 
-pub(super) fn serve_grant(region: Region, _: Rank, _: usize) -> usize {
-    region.control().granted.store(1, Release);
+pub(super) fn serve_grant(segment: ThreadSegment, _: Rank, _: usize) -> usize {
+    segment.control().granted.store(1, Release);
     0
 }
 
@@ -102,7 +102,7 @@ fn ask(call: Call, service: Service, lock: Shared) -> u16 {
 
 pub fn allocate(call: Call) -> Shared {
     let pointer = heap::allocate(call, size_of::<Lock>());
-    let lock: &Lock = job::get(call).own_region().get(pointer.offset()).expect("it has just been allocated");
+    let lock: &Lock = job::get(call).own_segment().get(pointer.offset()).expect("it has just been allocated");
     lock.guard.reset();
     lock.holder.store(NOBODY, Relaxed);
     lock.first_waiter.store(NOBODY, Relaxed);
@@ -121,7 +121,7 @@ fn request(call: Call, service: Service, lock: Shared) -> Option<Rank> {
 
 pub fn acquire(call: Call, lock: Shared) {
     if let Some(holder) = request(call, Service::Lock, lock) {
-        let granted = &job::get(call).own_region().control().granted;
+        let granted = &job::get(call).own_segment().control().granted;
         am::wait_until(Awaited::rank(call, holder), || granted.load(Acquire) != 0);
         granted.store(0, Relaxed);
     }

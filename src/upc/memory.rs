@@ -4,14 +4,14 @@
 use std::cell::Cell;
 
 use super::{Shared, job};
-use crate::am::{self, Patience};
+use crate::am::{self, WhenBusy};
 use crate::event::Operation;
 use crate::rma::{self, SourceUse, Transfer};
 use crate::topology::Call;
 
 pub(super) fn transfer(call: Call, pointer: Shared, local: *const u8, len: usize) -> Transfer {
     let (target, remote) = job::get(call).remote(call, pointer, len);
-    Transfer { call, target, remote, local: local.cast_mut(), len, patience: Patience::Wait }
+    Transfer { call, target, remote, local: local.cast_mut(), len, when_busy: WhenBusy::Wait }
 }
 
 /// # Safety
@@ -20,7 +20,7 @@ pub unsafe fn put(call: Call, dest: Shared, source: *const u8, len: usize, opera
     if len > 0 {
         // SAFETY: the caller vouches for the source.
         let started = unsafe { rma::put(transfer(call, dest, source, len), SourceUse::Deferred, operation) };
-        started.expect("a patient put is never busy");
+        started.expect("a put that waits is never busy");
     }
 }
 
@@ -30,7 +30,7 @@ pub unsafe fn get(call: Call, dest: *mut u8, source: Shared, len: usize, operati
     if len > 0 {
         // SAFETY: the caller vouches for the destination.
         unsafe { rma::get(transfer(call, source, dest, len), operation) }
-            .expect("a patient get is never busy");
+            .expect("a get that waits is never busy");
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::arena::GRAIN;
-use super::job::{self, Atomics, Region};
+use super::job::{self, Atomics, ThreadSegment};
 use super::{Shared, heap};
 use crate::am::{self, Awaited};
 use crate::error::fatal;
@@ -60,7 +60,7 @@ impl Semaphore {
         }
         let pointer = heap::allocate(call, size_of::<State>());
         let state: &State =
-            job::get(call).own_region().get(pointer.offset()).expect("it has just been allocated");
+            job::get(call).own_segment().get(pointer.offset()).expect("it has just been allocated");
         state.posted.store(0, Relaxed);
         state.taken.store(0, Relaxed);
         state.producer.store(NO_PRODUCER, Relaxed);
@@ -84,8 +84,8 @@ impl Semaphore {
     }
 
     #[inline(always)]
-    fn state(self, call: Call, region: Region) -> &'static State {
-        let state = region.get::<State>(self.offset()).filter(|state| state.mark.load(Relaxed) == LIVE);
+    fn state(self, call: Call, segment: ThreadSegment) -> &'static State {
+        let state = segment.get::<State>(self.offset()).filter(|state| state.mark.load(Relaxed) == LIVE);
         state.unwrap_or_else(|| {
             fatal!("{call}: offset {:#x} of thread {} is not a live semaphore", self.offset(), self.owner())
         })
@@ -110,7 +110,7 @@ impl Semaphore {
                 self.owner()
             );
         }
-        self.state(call, job.own_region())
+        self.state(call, job.own_segment())
     }
 
     pub fn free(self, call: Call) {
@@ -118,10 +118,10 @@ impl Semaphore {
         heap::free(call, Shared::new(self.owner(), self.offset()));
     }
 
-    /// Adds to a semaphore whose owner's segment is `region`.
+    /// Adds to a semaphore that lies in `segment`.
     #[inline(always)]
-    pub(super) fn raise(self, call: Call, region: Region, producer: Rank, count: usize) {
-        let state = self.state(call, region);
+    pub(super) fn raise(self, call: Call, segment: ThreadSegment, producer: Rank, count: usize) {
+        let state = self.state(call, segment);
         if am::checking() {
             self.check_post(call, state, producer, count);
         }

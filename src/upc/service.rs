@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use super::job::{self, Region};
+use super::job::{self, ThreadSegment};
 use super::{heap, lock};
 use crate::am::{self, Awaited, Family, SystemHandler, Token};
 use crate::error::fatal;
@@ -51,7 +51,7 @@ pub enum Service {
 }
 
 /// In the order of [`Service`]. Each takes the owner's segment, the thread that asks, and an argument.
-const SERVICES: [fn(Region, Rank, usize) -> usize; 7] = [
+const SERVICES: [fn(ThreadSegment, Rank, usize) -> usize; 7] = [
     heap::serve_symmetric,
     heap::serve_depth,
     heap::serve_free,
@@ -74,8 +74,8 @@ impl Service {
     #[inline]
     pub fn at(self, call: Call, owner: Rank, argument: usize) -> usize {
         let job = job::get(call);
-        if let Some(region) = job.region(owner) {
-            return SERVICES[self as usize](region, job.me, argument);
+        if let Some(segment) = job.segment(owner) {
+            return SERVICES[self as usize](segment, job.me, argument);
         }
         let answer = Answer::default();
         CALL.request(owner, &[self as u64, argument as u64, &raw const answer as u64], &[]);
@@ -89,7 +89,7 @@ fn on_call(token: &Token, message: Incoming) {
     let Some(serve) = SERVICES.get(service as usize) else {
         fatal!("rank {} sent a malformed request", token.source)
     };
-    let value = serve(job::get("a UPC request").own_region(), token.source, argument as usize);
+    let value = serve(job::get("a UPC request").own_segment(), token.source, argument as usize);
     ANSWER.reply(token, &[value as u64, answer], &[]);
 }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::semaphore::Semaphore;
 use super::{Shared, job, memory};
-use crate::am::{self, Awaited, Family, Hook, Patience, SystemHandler, Token};
+use crate::am::{self, Awaited, Family, Hook, SystemHandler, Token, WhenBusy};
 use crate::config::settings::upc::SEM_MAX_MEDIUM;
 use crate::error::fatal;
 use crate::event::{Handle, Operation};
@@ -76,8 +76,8 @@ impl Signal {
             // SAFETY: the place has been checked, and the caller vouches for the source.
             unsafe { crate::sys::memory::copy(self.source as *const u8, place, len) };
         }
-        match job.region(semaphore.owner()) {
-            Some(region) => semaphore.raise(call, region, job.me, self.count),
+        match job.segment(semaphore.owner()) {
+            Some(segment) => semaphore.raise(call, segment, job.me, self.count),
             None => self.send_messages(waits),
         }
     }
@@ -87,9 +87,9 @@ impl Signal {
         let mut sending = Sending { signal: self, serial: SERIAL.fetch_add(1, Relaxed), sent: 0, put: None };
         if waits {
             am::wait_until(Awaited::rank(self.call, self.semaphore.owner()), || {
-                sending.advance(Patience::Wait).is_ok()
+                sending.advance(WhenBusy::Wait).is_ok()
             });
-        } else if sending.advance(Patience::None).is_err() {
+        } else if sending.advance(WhenBusy::GiveUp).is_err() {
             let mut unsent = UNSENT.lock();
             unsent.push_back(sending);
             HOOK.set_active(true);
@@ -107,14 +107,14 @@ impl Signal {
 
 impl Sending {
     /// Sends what it can. It succeeds once, when the last message has gone.
-    fn advance(&mut self, patience: Patience) -> Result<(), Busy> {
+    fn advance(&mut self, when_busy: WhenBusy) -> Result<(), Busy> {
         let Signal { call, semaphore, count, dest, source, len } = self.signal;
         let (to, words) = (semaphore.owner(), [semaphore.0.0, count as u64, dest.0]);
         if len as u64 > SEM_MAX_MEDIUM.get().0 {
             if self.put.is_none() {
                 let mut operation = Operation::explicit();
                 let transfer =
-                    Transfer { patience, ..memory::transfer(call, dest, source as *const u8, len) };
+                    Transfer { when_busy, ..memory::transfer(call, dest, source as *const u8, len) };
                 // SAFETY: the source stays readable until the post, which follows the put's completion.
                 let started = unsafe { rma::put(transfer, SourceUse::Deferred, &mut operation) };
                 let handle = operation.into_handle();
@@ -122,15 +122,15 @@ impl Sending {
             }
             self.put.filter(|put| put.try_retire()).ok_or(Busy)?;
             self.put = Some(Handle::DONE);
-            return WHOLE.request_with(patience, to, &words, &[]);
+            return WHOLE.request_with(when_busy, to, &words, &[]);
         }
         if len <= MAX_MEDIUM {
-            return WHOLE.request_with(patience, to, &words, self.signal.bytes(0, len));
+            return WHOLE.request_with(when_busy, to, &words, self.signal.bytes(0, len));
         }
         while self.sent < len {
             let piece = self.signal.bytes(self.sent, MAX_MEDIUM.min(len - self.sent));
             let words = [words[0], words[1], dest.plus(self.sent).0, self.serial, len as u64];
-            FRAGMENT.request_with(patience, to, &words, piece)?;
+            FRAGMENT.request_with(when_busy, to, &words, piece)?;
             self.sent += piece.len();
         }
         Ok(())
@@ -142,7 +142,7 @@ fn advance_unsent() -> bool {
     let mut progressed = false;
     loop {
         let Some(mut sending) = UNSENT.lock().pop_front() else { break };
-        if sending.advance(Patience::None).is_err() {
+        if sending.advance(WhenBusy::GiveUp).is_err() {
             // To the back, so that a target that takes nothing does not hold up the others.
             UNSENT.lock().push_back(sending);
             break;
@@ -171,7 +171,7 @@ fn land(dest: u64, payload: &[u8]) {
 fn raise(token: &Token, semaphore: u64, count: u64) {
     Semaphore(Shared(semaphore)).raise(
         ARRIVING,
-        job::get(ARRIVING).own_region(),
+        job::get(ARRIVING).own_segment(),
         token.source,
         count as usize,
     );

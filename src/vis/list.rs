@@ -1,8 +1,8 @@
 //! Vector and indexed transfers, whose two sides may be cut in different places.
 
 use super::kernel::{self, Mover, with_mover};
-use super::region::{Cursor, Region};
-use super::{Layout, Transfer};
+use super::portion::{Cursor, Portion};
+use super::{Layout, Options};
 use crate::error::fatal;
 use crate::segment::{self, Target};
 use crate::topology::Call;
@@ -81,7 +81,7 @@ impl<L: List> Layout for Lists<L> {
         }
     }
 
-    fn locate(&self, Transfer { call, direction, .. }: Transfer, target: Target) -> Option<usize> {
+    fn locate(&self, Options { call, direction, .. }: Options, target: Target) -> Option<usize> {
         let (_, remote) = direction.orient(self.source, self.dest);
         let mut pieces = remote.pieces().filter(|piece| piece.len > 0);
         let first = pieces.next()?;
@@ -166,16 +166,16 @@ impl<I: Iterator<Item = Piece>> Cursor for ListCursor<I> {
         self.current.advance(len);
     }
 
-    fn take(&mut self, mut most: usize, mut room: usize) -> Region {
+    fn take(&mut self, mut most: usize, mut room: usize) -> Portion {
         let mut pieces = Vec::new();
-        while most > 0 && room > Region::PIECE_DESCRIPTION {
-            room -= Region::PIECE_DESCRIPTION;
+        while most > 0 && room > Portion::PIECE_DESCRIPTION {
+            room -= Portion::PIECE_DESCRIPTION;
             let run = self.run();
             let len = run.len.min(most).min(room);
             pieces.push(Piece { len, ..run });
             self.skip(len);
             (most, room) = (most - len, room - len);
         }
-        Region::Pieces(pieces)
+        Portion::Pieces(pieces)
     }
 }

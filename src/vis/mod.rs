@@ -6,13 +6,13 @@ mod kernel;
 mod list;
 mod notice;
 mod packets;
-mod region;
+mod portion;
 mod shape;
 mod strided;
 
 use std::sync::atomic::{Ordering, fence};
 
-use crate::am::{self, Patience};
+use crate::am::{self, WhenBusy};
 use crate::event::Operation;
 use crate::rma::SourceUse;
 use crate::segment::Target;
@@ -21,7 +21,7 @@ use crate::topology::Call;
 use crate::transport::Busy;
 pub use list::{Indexed, Lists, Piece};
 pub use notice::{MAX_NOTICE, arm};
-use region::Cursor;
+use portion::Cursor;
 pub use strided::Strided;
 
 /// Registers this layer's system handlers. Start-up calls it before any message can arrive.
@@ -38,10 +38,10 @@ pub enum Direction {
 
 /// What a transfer is apart from its layout.
 #[derive(Clone, Copy)]
-pub struct Transfer {
+pub struct Options {
     pub call: Call,
     pub direction: Direction,
-    pub patience: Patience,
+    pub when_busy: WhenBusy,
 }
 
 impl Direction {
@@ -59,7 +59,7 @@ pub trait Layout {
 
     /// Ends the job unless the remote side lies inside the segment of `target`. If that is mapped,
     /// returns what to add to a remote address. The layout is not empty.
-    fn locate(&self, transfer: Transfer, target: Target) -> Option<usize>;
+    fn locate(&self, options: Options, target: Target) -> Option<usize>;
 
     /// # Safety
     /// With the shifts added, every source is readable and every destination writable.
@@ -76,13 +76,13 @@ pub trait Layout {
 /// The local side of the layout stays valid until the operation is done with it.
 #[inline]
 pub unsafe fn start(
-    transfer: Transfer,
+    options: Options,
     layout: &impl Layout,
     target: impl FnOnce() -> Target,
     operation: &mut Operation,
 ) -> Result<(), Busy> {
-    let Transfer { call, direction, .. } = transfer;
-    let (len, mut notice) = (layout.len(call), notice::take(transfer));
+    let Options { call, direction, .. } = options;
+    let (len, mut notice) = (layout.len(call), notice::take(options));
     if len == 0 && notice.is_none() {
         return Ok(());
     }
@@ -93,7 +93,7 @@ pub unsafe fn start(
     }
     // SAFETY: `locate` checks the remote side, and the caller vouches for the local one.
     unsafe {
-        match (len > 0).then(|| layout.locate(transfer, target)) {
+        match (len > 0).then(|| layout.locate(options, target)) {
             None => {}
             Some(Some(shift)) => {
                 let (source_shift, dest_shift) = direction.orient(0, shift);
@@ -102,16 +102,16 @@ pub unsafe fn start(
             }
             Some(None) => {
                 // A put with a notice may not be refused, so the notice is never lost.
-                let transfer = Transfer {
-                    patience: notice.as_ref().map_or(transfer.patience, |_| Patience::Wait),
-                    ..transfer
+                let options = Options {
+                    when_busy: notice.as_ref().map_or(options.when_busy, |_| WhenBusy::Wait),
+                    ..options
                 };
                 let (source, dest) = layout.cursors();
                 let notice = notice.as_mut();
                 match direction {
-                    Direction::Get => packets::send(transfer, target, len, dest, source, notice, operation)?,
+                    Direction::Get => packets::send(options, target, len, dest, source, notice, operation)?,
                     Direction::Put(_) => {
-                        packets::send(transfer, target, len, source, dest, notice, operation)?
+                        packets::send(options, target, len, source, dest, notice, operation)?
                     }
                 }
             }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{Direction, Transfer};
+use super::{Direction, Options};
 use crate::am::{self, Family, SystemHandler, Token};
 use crate::error::fatal;
 use crate::topology::{Call, Rank};
@@ -46,9 +46,9 @@ pub fn arm(call: Call, handler: u8, payload: *const [u8]) {
     ARMED.set((handler != 0).then_some(Notice { handler, payload, series, packets: 0 }));
 }
 
-/// The notice that goes with `transfer`, if one is armed.
+/// The notice that goes with `options`, if one is armed.
 #[inline]
-pub fn take(Transfer { call, direction, .. }: Transfer) -> Option<Notice> {
+pub fn take(Options { call, direction, .. }: Options) -> Option<Notice> {
     let notice = ARMED.get()?;
     if direction == Direction::Get {
         fatal!("{call}: this thread has set a peer completion handler, and only a put can have one");

@@ -2,9 +2,9 @@
 //! so packets may arrive in any order. The target checks the bounds again.
 
 use super::notice::{self, Notice};
-use super::region::{Cursor, Flow, Region};
-use super::{Direction, Transfer};
-use crate::am::{self, Family, Patience, SystemHandler, Token};
+use super::portion::{Cursor, Flow, Portion};
+use super::{Direction, Options};
+use crate::am::{self, Family, SystemHandler, Token, WhenBusy};
 use crate::event::{Kind, Operation};
 use crate::rma;
 use crate::segment::Target;
@@ -29,7 +29,7 @@ pub fn install() {
 /// # Safety
 /// The local side stays valid until the operation is done with it.
 pub unsafe fn send(
-    Transfer { call, direction, mut patience }: Transfer,
+    Options { call, direction, mut when_busy }: Options,
     target: Target,
     mut len: usize,
     mut local: impl Cursor,
@@ -50,7 +50,7 @@ pub unsafe fn send(
                 remote: there.address,
                 local: here.address as _,
                 len: run,
-                patience,
+                when_busy,
             };
             // SAFETY: the run is a part of the local side, which the caller vouches for.
             unsafe {
@@ -67,8 +67,8 @@ pub unsafe fn send(
             let near = local.take(far.len(), usize::MAX);
             len -= far.len();
             payload.clear();
-            let packet = Packet { target, patience, header: Header::describe(&far, target, &mut payload) };
-            // SAFETY: the region is a part of the local side, which the caller vouches for.
+            let packet = Packet { target, when_busy, header: Header::describe(&far, target, &mut payload) };
+            // SAFETY: the portion is a part of the local side, which the caller vouches for.
             unsafe {
                 match direction {
                     Direction::Put(_) => {
@@ -80,7 +80,7 @@ pub unsafe fn send(
                 }
             }
         }
-        patience = Patience::Wait;
+        when_busy = WhenBusy::Wait;
     }
     Ok(())
 }
@@ -90,47 +90,47 @@ pub unsafe fn send(
 struct Header(u64);
 
 impl Header {
-    fn describe(region: &Region, target: Target, payload: &mut Vec<u8>) -> Self {
+    fn describe(portion: &Portion, target: Target, payload: &mut Vec<u8>) -> Self {
         let mut pairs = Vec::new();
-        let is_strided = region.describe(&mut pairs);
+        let is_strided = portion.describe(&mut pairs);
         payload.extend_from_slice(bytemuck::cast_slice(&pairs));
         Self(bytemuck::cast([target.endpoint, is_strided.into(), pairs.len() as u16, 0]))
     }
 
-    /// The region of our own segment that `payload` describes, and the bytes after the description.
-    fn read(self, call: Call, payload: &mut [u8]) -> (Region, &mut [u8]) {
+    /// The portion of our own segment that `payload` describes, and the bytes after the description.
+    fn read(self, call: Call, payload: &mut [u8]) -> (Portion, &mut [u8]) {
         let [endpoint, is_strided, pairs, _]: [u16; 4] = bytemuck::cast(self.0);
-        let (description, data) = payload.split_at_mut(usize::from(pairs) * Region::PIECE_DESCRIPTION);
-        (Region::own(call, endpoint, is_strided != 0, bytemuck::cast_slice(description)), data)
+        let (description, data) = payload.split_at_mut(usize::from(pairs) * Portion::PIECE_DESCRIPTION);
+        (Portion::own(call, endpoint, is_strided != 0, bytemuck::cast_slice(description)), data)
     }
 }
 
 struct Packet {
     target: Target,
-    patience: Patience,
+    when_busy: WhenBusy,
     header: Header,
 }
 
 /// Where the answer to a get belongs.
 struct Landing {
-    region: Region,
+    portion: Portion,
     ticket: Ticket,
 }
 
 impl Packet {
     fn put(self, payload: &[u8], series: u64, operation: &mut Operation) -> Result<(), Busy> {
         let ticket = operation.ticket(Kind::Put, Some(self.target.rank)).into_bits();
-        PUT.request_with(self.patience, self.target.rank, &[self.header.0, series, ticket], payload)
+        PUT.request_with(self.when_busy, self.target.rank, &[self.header.0, series, ticket], payload)
             // SAFETY: the bits were made above, and went nowhere.
             .inspect_err(|Busy| unsafe { Ticket::from_bits(ticket) }.complete())
     }
 
     /// # Safety
-    /// `region` stays writable until the operation is done.
-    unsafe fn get(self, description: &[u8], region: Region, operation: &mut Operation) -> Result<(), Busy> {
+    /// `portion` stays writable until the operation is done.
+    unsafe fn get(self, description: &[u8], portion: Portion, operation: &mut Operation) -> Result<(), Busy> {
         let ticket = operation.ticket(Kind::Get, Some(self.target.rank));
-        let landing = Box::into_raw(Box::new(Landing { region, ticket }));
-        GET.request_with(self.patience, self.target.rank, &[self.header.0, landing as u64], description)
+        let landing = Box::into_raw(Box::new(Landing { portion, ticket }));
+        GET.request_with(self.when_busy, self.target.rank, &[self.header.0, landing as u64], description)
             // SAFETY: the box was made above, and its address went nowhere.
             .inspect_err(|Busy| unsafe { Box::from_raw(landing) }.ticket.complete())
     }
@@ -138,29 +138,29 @@ impl Packet {
 
 fn on_put(token: &Token, message: Incoming) {
     let [header, series, ticket] = message.words();
-    let (region, data) = Header(header).read(A_PUT, message.payload);
-    assert_eq!(region.len(), data.len(), "{A_PUT} does not match its description");
-    // SAFETY: the region was checked against our own segment, and is as long as the data.
-    unsafe { region.transfer(Flow::Scatter, data.as_mut_ptr()) };
+    let (portion, data) = Header(header).read(A_PUT, message.payload);
+    assert_eq!(portion.len(), data.len(), "{A_PUT} does not match its description");
+    // SAFETY: the portion was checked against our own segment, and is as long as the data.
+    unsafe { portion.transfer(Flow::Scatter, data.as_mut_ptr()) };
     notice::packet_arrived(token, series);
     am::complete_remotely(token, ticket);
 }
 
 fn on_get(token: &Token, message: Incoming) {
     let [header, landing] = message.words();
-    let (region, _) = Header(header).read(A_GET, message.payload);
+    let (portion, _) = Header(header).read(A_GET, message.payload);
     let mut data = Vec::new();
-    // SAFETY: the region was checked against our own segment.
-    unsafe { region.gather_onto(&mut data) };
+    // SAFETY: the portion was checked against our own segment.
+    unsafe { portion.gather_onto(&mut data) };
     GOT.reply(token, &[landing], &data);
 }
 
 fn on_got(_: &Token, message: Incoming) {
     let [landing] = message.words();
     // SAFETY: the word is the box that `Packet::get` sent, and a request is answered once.
-    let Landing { region, ticket } = *unsafe { Box::from_raw(landing as *mut Landing) };
-    assert_eq!(region.len(), message.payload.len(), "{A_GET} does not match its answer");
-    // SAFETY: the region is writable until the ticket completes, and is as long as the payload.
-    unsafe { region.transfer(Flow::Scatter, message.payload.as_mut_ptr()) };
+    let Landing { portion, ticket } = *unsafe { Box::from_raw(landing as *mut Landing) };
+    assert_eq!(portion.len(), message.payload.len(), "{A_GET} does not match its answer");
+    // SAFETY: the portion is writable until the ticket completes, and is as long as the payload.
+    unsafe { portion.transfer(Flow::Scatter, message.payload.as_mut_ptr()) };
     ticket.complete();
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::kernel::{self, Dimension};
 use super::list::Piece;
-use super::region::{Cursor, Flow, Region};
+use super::portion::{Cursor, Flow, Portion};
 use crate::error::fatal;
 use crate::topology::Call;
 
@@ -115,10 +115,10 @@ impl Cursor for ShapeCursor {
         self.position += len;
     }
 
-    fn take(&mut self, most: usize, room: usize) -> Region {
-        let (start, len) = (self.position, most.min(room - Region::strided_description(&self.shape)));
+    fn take(&mut self, most: usize, room: usize) -> Portion {
+        let (start, len) = (self.position, most.min(room - Portion::strided_description(&self.shape)));
         self.position += len;
-        Region::Strided { shape: self.shape.clone(), start, len }
+        Portion::Strided { shape: self.shape.clone(), start, len }
     }
 }
 

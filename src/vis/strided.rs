@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::kernel::{self, Dimension};
-use super::region::Cursor;
+use super::portion::Cursor;
 use super::shape::{Axis, Shape, ShapeCursor};
-use super::{Direction, Layout, Transfer};
+use super::{Direction, Layout, Options};
 use crate::error::fatal;
 use crate::segment::{self, Target};
 use crate::topology::Call;
@@ -99,7 +99,7 @@ impl Layout for Strided {
     }
 
     #[inline]
-    fn locate(&self, Transfer { call, direction, .. }: Transfer, target: Target) -> Option<usize> {
+    fn locate(&self, Options { call, direction, .. }: Options, target: Target) -> Option<usize> {
         let is_get = direction == Direction::Get;
         let axes = self.axes(|dimension| if is_get { dimension.source } else { dimension.dest });
         let extent = Axis::extent(call, if is_get { self.source } else { self.dest }, self.element, axes);

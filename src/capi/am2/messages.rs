@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
 use super::*;
-use crate::am::Patience;
+use crate::am::WhenBusy;
 use crate::am2::{Category, Content, Token, with_endpoint};
 use crate::capi::handles::{array, store_if_wanted};
 use crate::transport::{Busy, Class};
@@ -28,7 +28,7 @@ unsafe fn content<'a>(
     let category = match category {
         amudp_category_t::amudp_Short => Category::Short,
         amudp_category_t::amudp_Medium => Category::Medium,
-        _ => Category::Transfer,
+        _ => Category::Xfer,
     };
     if data.is_null() && nbytes > 0 {
         return Err(null_pointer());
@@ -61,10 +61,10 @@ pub unsafe extern "C" fn gasneti_am2_request(
     count: usize,
     waits: c_int,
 ) -> c_int {
-    let patience = if waits != 0 { Patience::Wait } else { Patience::None };
+    let when_busy = if waits != 0 { WhenBusy::Wait } else { WhenBusy::GiveUp };
     // SAFETY: the caller's promises are passed on.
     let content = unsafe { content(category, handler, (data, nbytes, offset), (args, count)) };
-    match content.and_then(|content| am2::request("AM_Request", id(endpoint), index, content, patience)) {
+    match content.and_then(|content| am2::request("AM_Request", id(endpoint), index, content, when_busy)) {
         Ok(Err(Busy)) => AM_ERR_IN_USE,
         outcome => status("AM_Request", outcome.map(drop)),
     }

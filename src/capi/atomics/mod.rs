@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::constants::*;
 use super::handles::*;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::atomics::{Access, Op, Update, Value};
 use crate::error::fatal;
 use crate::event::Handle;
@@ -35,7 +35,7 @@ fn needs_fence(opcode: gex_OP_t, flags: gex_Flags_t) -> bool {
 /// The arguments are those of the exports.
 #[inline(always)]
 unsafe fn operate<T: Value>(
-    sync: Sync,
+    sync: SyncMode,
     ad: gex_AD_t,
     result: *mut T,
     rank: gex_Rank_t,
@@ -74,9 +74,9 @@ unsafe fn in_general<T: Value>(
     first: T,
     second: T,
     flags: gex_Flags_t,
-    sync: Sync,
+    sync: SyncMode,
 ) -> Handle {
-    let call = CALLS[T::SCALAR as usize][usize::from(sync == Sync::Implicit)];
+    let call = CALLS[T::SCALAR as usize][usize::from(sync == SyncMode::Implicit)];
     // SAFETY: the caller vouches for the handle.
     let domain = unsafe { import(ad, call) };
     if !domain.allows::<T>(opcode) {
@@ -96,7 +96,7 @@ unsafe fn in_general<T: Value>(
     };
     fence_for(Op::Get);
     // SAFETY: the caller vouches for the result until the operation completes.
-    let handle = sync.run(call, |operation| unsafe { access.start(result, patience(flags), operation) });
+    let handle = sync.run(call, |operation| unsafe { access.start(result, when_busy(flags), operation) });
     fence_for(Op::Set);
     handle
 }
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_I32(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -128,7 +128,8 @@ pub unsafe extern "C" fn gex_AD_OpNBI_I32(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -143,7 +144,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_U32(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -158,7 +159,8 @@ pub unsafe extern "C" fn gex_AD_OpNBI_U32(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -173,7 +175,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_I64(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -188,7 +190,8 @@ pub unsafe extern "C" fn gex_AD_OpNBI_I64(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -203,7 +206,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_U64(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -218,7 +221,8 @@ pub unsafe extern "C" fn gex_AD_OpNBI_U64(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -233,7 +237,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_FLT(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -248,7 +252,8 @@ pub unsafe extern "C" fn gex_AD_OpNBI_FLT(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -263,7 +268,7 @@ pub unsafe extern "C" fn gex_AD_OpNB_DBL(
     flags: gex_Flags_t,
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    export_event(unsafe { operate(Sync::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
+    export_event(unsafe { operate(SyncMode::Explicit, ad, result_p, rank, address, opcode, op1, op2, flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -278,5 +283,6 @@ pub unsafe extern "C" fn gex_AD_OpNBI_DBL(
     flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the handle is the library's own, and the result has a place until completion.
-    unsafe { operate(Sync::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits() as c_int
+    unsafe { operate(SyncMode::Implicit, ad, result_p, rank, address, opcode, op1, op2, flags) }.bits()
+        as c_int
 }

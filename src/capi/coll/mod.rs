@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 use super::constants::*;
 use super::handles::{self, export_event, gex_TM_t};
-use crate::am::{self, Sync};
+use crate::am::{self, SyncMode};
 use crate::coll::{self, Collective, Number, Operator, Reduction};
 use crate::error::fatal;
 use crate::event::Operation;
@@ -21,7 +21,7 @@ pub type gex_Coll_ReduceFn_t = Option<
 
 #[inline(always)]
 fn event_of(call: Call, start: impl FnOnce(&mut Operation)) -> gex_Event_t {
-    export_event(Sync::Explicit.run_patiently(call, start))
+    export_event(SyncMode::Explicit.run_waiting_for_room(call, start))
 }
 
 /// Starts a barrier. Its event completes once every member of the team has made this call.

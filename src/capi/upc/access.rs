@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_uint, c_void};
 
 use super::{gasneti_upc_domain_ptr_t, gasneti_upc_source_t, upcr_shared_ptr_t};
-use crate::am::{self, Sync};
+use crate::am::{self, SyncMode};
 use crate::atomics::Op;
 use crate::error::fatal;
 use crate::event::{EVERY_KIND, Handle, Operation};
@@ -22,11 +22,11 @@ pub const GASNETI_UPC_IMPLICIT: c_int = 2;
 #[inline(always)]
 fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)) -> usize {
     let sync = match completion {
-        GASNETI_UPC_BLOCKING => Sync::Blocking,
-        GASNETI_UPC_IMPLICIT => Sync::Implicit,
-        _ => Sync::Explicit,
+        GASNETI_UPC_BLOCKING => SyncMode::Blocking,
+        GASNETI_UPC_IMPLICIT => SyncMode::Implicit,
+        _ => SyncMode::Explicit,
     };
-    sync.run_patiently(call, |operation| begin(call, operation)).bits()
+    sync.run_waiting_for_room(call, |operation| begin(call, operation)).bits()
 }
 
 /// A local stand-in for an object of a thread that is not mapped, with its value if that is needed.

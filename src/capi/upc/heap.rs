@@ -81,14 +81,14 @@ pub extern "C" fn bupc_local_to_shared(ptr: *const c_void, thread: c_int, phase:
 /// The local address of what `ptr` points to, or null if its thread's memory is not mapped here.
 #[unsafe(no_mangle)]
 pub extern "C" fn bupc_cast(ptr: gasneti_upc_source_t) -> *mut c_void {
-    let region = job::get("upc_cast").region(ptr.thread()).filter(|_| !ptr.is_null());
-    region.map_or(0, |region| region.start() + ptr.offset()) as *mut c_void
+    let segment = job::get("upc_cast").segment(ptr.thread()).filter(|_| !ptr.is_null());
+    segment.map_or(0, |segment| segment.start() + ptr.offset()) as *mut c_void
 }
 
 /// Whether `bupc_cast` works for the memory of `thread`.
 #[unsafe(no_mangle)]
 pub extern "C" fn bupc_thread_castable(thread: u32) -> c_int {
-    job::get("upc_thread_info").region(thread).is_some().into()
+    job::get("upc_thread_info").segment(thread).is_some().into()
 }
 
 #[unsafe(no_mangle)]

@@ -64,7 +64,9 @@ pub extern "C" fn gasneti_upc_start() {
             threads: job.threads as c_int,
             needs_progress: job.needs_progress.into(),
             reciprocal: (1 << 63) / u64::from(job.threads) + 1,
-            bases: std::array::from_fn(|thread| job.region(thread as u32).map_or(0, job::Region::start)),
+            bases: std::array::from_fn(|thread| {
+                job.segment(thread as u32).map_or(0, job::ThreadSegment::start)
+            }),
         };
         // SAFETY: nothing reads it before start-up is over.
         unsafe { (&raw mut gasneti_upc_state).write(state) };

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::Request;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::capi::constants::*;
 use crate::capi::handles::*;
 use crate::event::Handle;
@@ -20,7 +20,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedPutBlocking(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_IndexedPutBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::put("gex_VIS_IndexedPutBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) } == Handle::NO_OP)
         .into()
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedPutNBI(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_IndexedPutNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_IndexedPutNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) } == Handle::NO_OP)
         .into()
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedPutNB(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::put("gex_VIS_IndexedPutNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_IndexedPutNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) })
 }
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedGetBlocking(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_IndexedGetBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::get("gex_VIS_IndexedGetBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) } == Handle::NO_OP)
         .into()
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedGetNBI(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_IndexedGetNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_IndexedGetNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) } == Handle::NO_OP)
         .into()
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn gex_VIS_IndexedGetNB(
     srclen: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::get("gex_VIS_IndexedGetNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_IndexedGetNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.indexed((dstlist, dstcount, dstlen), (srclist, srccount, srclen)) })
 }

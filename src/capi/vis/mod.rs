@@ -10,11 +10,11 @@ use std::ffi::c_void;
 
 use super::constants::*;
 use super::handles::*;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::event::Handle;
 use crate::rma::SourceUse;
 use crate::topology::Call;
-use crate::vis::{self, Direction, Indexed, Layout, Lists, Piece, Strided, Transfer};
+use crate::vis::{self, Direction, Indexed, Layout, Lists, Options, Piece, Strided};
 
 /// The most payload that `gex_VIS_SetPeerCompletionHandler` takes.
 pub const GEX_VIS_MAX_PEERCOMPLETION: usize = 127;
@@ -25,27 +25,27 @@ const _: () = assert!(size_of::<gex_Memvec_t>() == size_of::<Piece>());
 /// The arguments that all transfers have. Its methods take the rest, destination first, on the
 /// terms of the exports: the arrays have the stated lengths, and the local memory stays valid.
 struct Request {
-    transfer: Transfer,
-    sync: Sync,
+    options: Options,
+    sync: SyncMode,
     tm: gex_TM_t,
     rank: gex_Rank_t,
 }
 
 impl Request {
-    fn get(call: Call, sync: Sync, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
+    fn get(call: Call, sync: SyncMode, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
         Self {
-            transfer: Transfer { call, direction: Direction::Get, patience: patience(flags) },
+            options: Options { call, direction: Direction::Get, when_busy: when_busy(flags) },
             sync,
             tm,
             rank,
         }
     }
 
-    fn put(call: Call, sync: Sync, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
+    fn put(call: Call, sync: SyncMode, tm: gex_TM_t, rank: gex_Rank_t, flags: gex_Flags_t) -> Self {
         let source =
             if flags & GEX_FLAG_ENABLE_LEAF_LC == 0 { SourceUse::Deferred } else { SourceUse::Tracked };
         Self {
-            transfer: Transfer { call, direction: Direction::Put(source), patience: patience(flags) },
+            options: Options { call, direction: Direction::Put(source), when_busy: when_busy(flags) },
             sync,
             tm,
             rank,
@@ -54,10 +54,10 @@ impl Request {
 
     #[inline(always)]
     unsafe fn start(self, layout: &impl Layout) -> Handle {
-        let Self { transfer, sync, tm, rank } = self;
+        let Self { options, sync, tm, rank } = self;
         // SAFETY: the caller vouches for the handle and for the local memory.
-        sync.run(transfer.call, |operation| unsafe {
-            vis::start(transfer, layout, || target(tm, rank, transfer.call), operation)
+        sync.run(options.call, |operation| unsafe {
+            vis::start(options, layout, || target(tm, rank, options.call), operation)
         })
     }
 
@@ -102,7 +102,7 @@ impl Request {
             let dimensions =
                 array(counts, levels).iter().zip(strides).map(|(&count, (&from, &to))| (count, from, to));
             let layout =
-                Strided::new(self.transfer.call, (source.0 as usize, dest.0 as usize), element, dimensions);
+                Strided::new(self.options.call, (source.0 as usize, dest.0 as usize), element, dimensions);
             self.start(&layout)
         }
     }

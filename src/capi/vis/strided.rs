@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::Request;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::capi::constants::*;
 use crate::capi::handles::*;
 use crate::event::Handle;
@@ -21,7 +21,7 @@ pub unsafe extern "C" fn gex_VIS_StridedPutBlocking(
     levels: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_StridedPutBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::put("gex_VIS_StridedPutBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) } == Handle::NO_OP)
         .into()
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn gex_VIS_StridedPutNBI(
     levels: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_StridedPutNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_StridedPutNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) } == Handle::NO_OP)
         .into()
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn gex_VIS_StridedPutNB(
     levels: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::put("gex_VIS_StridedPutNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_StridedPutNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) })
 }
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn gex_VIS_StridedGetBlocking(
     levels: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_StridedGetBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::get("gex_VIS_StridedGetBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) } == Handle::NO_OP)
         .into()
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn gex_VIS_StridedGetNBI(
     levels: usize,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_StridedGetNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_StridedGetNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) } == Handle::NO_OP)
         .into()
@@ -115,7 +115,7 @@ pub unsafe extern "C" fn gex_VIS_StridedGetNB(
     levels: usize,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::get("gex_VIS_StridedGetNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_StridedGetNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.strided((dst, dststrides), (src, srcstrides), elemsz, count, levels) })
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::Request;
-use crate::am::Sync;
+use crate::am::SyncMode;
 use crate::capi::constants::*;
 use crate::capi::handles::*;
 use crate::event::Handle;
@@ -18,7 +18,7 @@ pub unsafe extern "C" fn gex_VIS_VectorPutBlocking(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_VectorPutBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::put("gex_VIS_VectorPutBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) } == Handle::NO_OP).into()
 }
@@ -33,7 +33,7 @@ pub unsafe extern "C" fn gex_VIS_VectorPutNBI(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::put("gex_VIS_VectorPutNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_VectorPutNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) } == Handle::NO_OP).into()
 }
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn gex_VIS_VectorPutNB(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::put("gex_VIS_VectorPutNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::put("gex_VIS_VectorPutNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) })
 }
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn gex_VIS_VectorGetBlocking(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_VectorGetBlocking", Sync::Blocking, tm, rank, flags);
+    let request = Request::get("gex_VIS_VectorGetBlocking", SyncMode::Blocking, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) } == Handle::NO_OP).into()
 }
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn gex_VIS_VectorGetNBI(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> c_int {
-    let request = Request::get("gex_VIS_VectorGetNBI", Sync::Implicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_VectorGetNBI", SyncMode::Implicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     (unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) } == Handle::NO_OP).into()
 }
@@ -93,7 +93,7 @@ pub unsafe extern "C" fn gex_VIS_VectorGetNB(
     srclist: *const gex_Memvec_t,
     flags: gex_Flags_t,
 ) -> gex_Event_t {
-    let request = Request::get("gex_VIS_VectorGetNB", Sync::Explicit, tm, rank, flags);
+    let request = Request::get("gex_VIS_VectorGetNB", SyncMode::Explicit, tm, rank, flags);
     // SAFETY: the handle is the library's own, and the arrays and the local memory are as declared.
     export_event(unsafe { request.vector((dstlist, dstcount), (srclist, srccount)) })
 }

@@ -33,12 +33,12 @@ fn collect(size: u32, me: u32, root: u32, radix: u32, [single, whole]: [Area; 2]
         Some(_) if is_leaf => single.block(0),
         Some(_) => Temp.blocks(at - position, ranks.len() as u32),
     };
-    let transfers = |subtree: &Range<u32>, peer: u32| {
+    let hops = |subtree: &Range<u32>, peer: u32| {
         runs(subtree.clone(), root, size).map(move |run| place(run).with((peer + root) % size))
     };
     let own = (!is_leaf).then(|| (single.block(0), place((position, me..me + 1))));
-    let receives = node.children.iter().flat_map(|child| transfers(child, child.start));
-    let sends = node.parent.into_iter().flat_map(|parent| transfers(&node.subtree, parent));
+    let receives = node.children.iter().flat_map(|child| hops(child, child.start));
+    let sends = node.parent.into_iter().flat_map(|parent| hops(&node.subtree, parent));
     vec![
         Stage::copying(own.into_iter().collect()),
         Stage::new(Flow::Independent, receives.collect(), Vec::new()),
@@ -83,12 +83,12 @@ pub fn scatter(size: u32, me: u32, root: u32, bulk: bool) -> Vec<Stage> {
 pub fn gather_all(size: u32, me: u32) -> Vec<Stage> {
     let mut stages = vec![Stage::copying(vec![(Source.block(0), Dest.block(me))])];
     for held in doublings(size) {
-        let transfers = |owner, peer| {
+        let hops = |owner, peer| {
             let blocks = runs(0..held.min(size - held), owner, size);
             blocks.map(|(_, ranks)| Dest.blocks(ranks.start, ranks.len() as u32).with(peer)).collect()
         };
         let (ahead, behind) = ((me + held) % size, (me + size - held) % size);
-        stages.push(Stage::new(Flow::Independent, transfers(ahead, ahead), transfers(me, behind)));
+        stages.push(Stage::new(Flow::Independent, hops(ahead, ahead), hops(me, behind)));
     }
     stages
 }
@@ -99,9 +99,9 @@ pub fn exchange(size: u32, me: u32, bulk: bool) -> Vec<Stage> {
     }
     let distances: Vec<u32> = (1..size).collect();
     let batches = distances.chunks(RADIX as usize).map(|batch| {
-        let transfer = |area: Area, peer: u32| area.block(peer % size).with(peer % size);
-        let receives = batch.iter().map(|distance| transfer(Dest, me + size - distance)).collect();
-        let sends = batch.iter().map(|distance| transfer(Source, me + distance)).collect();
+        let hop = |area: Area, peer: u32| area.block(peer % size).with(peer % size);
+        let receives = batch.iter().map(|distance| hop(Dest, me + size - distance)).collect();
+        let sends = batch.iter().map(|distance| hop(Source, me + distance)).collect();
         Stage::new(Flow::Independent, receives, sends)
     });
     [Stage::copying(vec![(Source.block(me), Dest.block(me))])].into_iter().chain(batches).collect()

@@ -3,7 +3,7 @@
 use super::Shape;
 use super::tree::Links;
 use crate::coll::plan::Area::{self, Dest, Source, Temp};
-use crate::coll::plan::{Flow, Stage, Transfer};
+use crate::coll::plan::{Flow, Hop, Stage};
 use crate::team::Layout;
 
 /// Only a rank with children has to poll for a barrier to pass through it, so its trees are wide.
@@ -22,8 +22,7 @@ fn radix(shape: Shape) -> u32 {
 /// of the result is: a leaf leaves it in its source.
 fn up(links: &Links, sum: Area) -> (Stage, Area) {
     let mut held = Source;
-    let receive =
-        |&child| Transfer { left: Some(std::mem::replace(&mut held, sum)), ..sum.block(0).with(child) };
+    let receive = |&child| Hop { left: Some(std::mem::replace(&mut held, sum)), ..sum.block(0).with(child) };
     let receives = links.children.iter().map(receive).collect();
     let sends = links.parent.map(|parent| held.block(0).with(parent)).into_iter().collect();
     (Stage::new(Flow::Relay, receives, sends), held)
@@ -39,7 +38,7 @@ fn down(links: &Links, at_root: Area) -> Stage {
 
 /// Sends `held` to some peers, and reduces it with what others send into the destination.
 fn swap(held: Area, to: impl IntoIterator<Item = u32>, from: impl IntoIterator<Item = u32>) -> Stage {
-    let receives = from.into_iter().map(|peer| Transfer { left: Some(held), ..Dest.block(0).with(peer) });
+    let receives = from.into_iter().map(|peer| Hop { left: Some(held), ..Dest.block(0).with(peer) });
     Stage::new(Flow::Swap, receives.collect(), to.into_iter().map(|peer| held.block(0).with(peer)).collect())
 }
 

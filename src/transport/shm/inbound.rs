@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use parking_lot::Mutex;
 
+use super::memory::{self, LANES, Lanes, Mailbox, QueueMemory};
 use super::outbound::Peer;
-use super::region::{self, LANES, Lanes, Mailbox, Region};
 use super::ring::{LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
 use crate::sys;
@@ -34,7 +34,7 @@ pub struct Inbound {
     lane_readers: [[Reader; 2]; LANES],
     /// Spilled buffers that were taken off the shared list and await their turn, oldest first.
     backlog: [Mutex<VecDeque<u32>>; 2],
-    region: Region,
+    memory: QueueMemory,
     neighbours: &'static [u32],
     pub(super) peers: Peers,
 }
@@ -45,14 +45,14 @@ fn readiness<const SLOTS: usize>(readers: &[Reader; 2], rings: &[Ring<SLOTS>; 2]
 }
 
 impl Inbound {
-    pub fn new(region: Region, my_index: usize, neighbours: &'static [u32], peers: Peers) -> Self {
+    pub fn new(memory: QueueMemory, my_index: usize, neighbours: &'static [u32], peers: Peers) -> Self {
         Self {
-            mailbox: region.mailbox(my_index),
-            lanes: region.lanes(my_index),
+            mailbox: memory.mailbox(my_index),
+            lanes: memory.lanes(my_index),
             inbox_readers: Default::default(),
             lane_readers: Default::default(),
             backlog: Default::default(),
-            region,
+            memory,
             neighbours,
             peers,
         }
@@ -77,7 +77,7 @@ impl Inbound {
     pub fn drain<To: Recipient>(&self, accept: Accept) -> bool {
         let status = self.mailbox.status.load(Relaxed);
         let mut any = false;
-        for (readers, rings) in self.lane_readers.iter().zip(self.lanes).take(region::lanes_granted(status)) {
+        for (readers, rings) in self.lane_readers.iter().zip(self.lanes).take(memory::lanes_granted(status)) {
             any |= self.drain_pair::<To, _>(readers, rings, accept);
         }
         any |= self.drain_pair::<To, _>(&self.inbox_readers, &self.mailbox.inbox, accept);
@@ -140,18 +140,18 @@ impl Inbound {
     #[cold]
     fn drain_spill<To: Recipient>(&self, class: Class) -> bool {
         let spilled = std::iter::from_fn(|| self.pop_spilled(class)).take(BURST);
-        spilled.map(|id| self.open_pooled::<To>(self.region.buffer(id).header(), id, class)).count() > 0
+        spilled.map(|id| self.open_pooled::<To>(self.memory.buffer(id).header(), id, class)).count() > 0
     }
 
     /// The flag stays up while there is a backlog. It is lowered before the list is looked at, so a
     /// sender that then finds the list empty raises it again.
     fn pop_spilled(&self, class: Class) -> Option<u32> {
-        let (status, flag) = (&self.mailbox.status, region::spill_flag(class));
+        let (status, flag) = (&self.mailbox.status, memory::spill_flag(class));
         let mut backlog = self.backlog[class as usize].lock();
         if backlog.is_empty() && status.load(Relaxed) & flag != 0 {
             status.fetch_and(!flag, Acquire);
             let listed =
-                self.mailbox.spill[class as usize].take_all(|id| self.region.buffer(id).spill_link());
+                self.mailbox.spill[class as usize].take_all(|id| self.memory.buffer(id).spill_link());
             listed.for_each(|id| backlog.push_front(id));
             if !backlog.is_empty() {
                 status.fetch_or(flag, Relaxed);
@@ -162,7 +162,7 @@ impl Inbound {
 
     #[inline(never)]
     fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class) {
-        let mut buffer = self.region.buffer(id);
+        let mut buffer = self.memory.buffer(id);
         To::deliver(buffer.open(header, class, self.neighbours[header.sender()]));
         buffer.free();
     }

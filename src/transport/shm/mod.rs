@@ -4,9 +4,9 @@
 //! single-writer lanes for its busiest senders, and a spill list for when a ring is full.
 
 mod inbound;
+mod memory;
 mod outbound;
 mod pool;
-mod region;
 mod ring;
 mod slot;
 mod spill;
@@ -19,20 +19,21 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::Class;
-use crate::sys::{futex, memory::SharedFile};
+use crate::sys::futex;
+use crate::sys::memory::SharedFile;
 use crate::topology::{Rank, Topology};
 use inbound::Inbound;
 pub use inbound::Recipient;
+pub use memory::Notices;
+use memory::{Mailbox, QueueMemory};
 pub use outbound::{Peer, expect_to_answer_as_last_time};
 pub use pool::Buffer;
 use pool::Pool;
-pub use region::Notices;
-use region::{Mailbox, Region};
 pub use slot::{MAX_NEIGHBOURS, fits as fits_in_slot};
 
 pub struct SharedMemory {
     pub inbound: Inbound,
-    region: Region,
+    memory: QueueMemory,
 }
 
 impl SharedMemory {
@@ -40,17 +41,17 @@ impl SharedMemory {
     pub fn open(file: &SharedFile, topology: &'static Topology) -> io::Result<Self> {
         let (neighbours, my_index) = (&*topology.neighbourhood.members, topology.neighbourhood.my_index);
         let me = my_index as usize;
-        let region = Region::map(file, neighbours.len())?;
+        let memory = QueueMemory::map(file, neighbours.len())?;
         // Made on first use: with no neighbour nothing would point to it, and leak checkers would say so.
         let pools = LazyCell::new(|| {
-            &*Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(region, me, class))))
+            &*Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(memory, me, class))))
         });
 
         let mut peers: Box<[_]> = (0..topology.size).map(|_| None).collect();
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
-            peers[rank as usize] = Some(Box::new(Peer::new(region, index, my_index, *pools)));
+            peers[rank as usize] = Some(Box::new(Peer::new(memory, index, my_index, *pools)));
         }
-        Ok(Self { inbound: Inbound::new(region, me, neighbours, peers), region })
+        Ok(Self { inbound: Inbound::new(memory, me, neighbours, peers), memory })
     }
 
     #[inline(always)]
@@ -60,7 +61,7 @@ impl SharedMemory {
 
     /// The notices of the rank at `index` in the neighbourhood.
     pub fn notices(&self, index: usize) -> &'static Notices {
-        self.region.notices(index)
+        self.memory.notices(index)
     }
 
     /// Sleeps until a neighbour calls [`Peer::wake`], for `timeout` at most. `has_work` has the

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, fence};
 
 use once_cell::sync::OnceCell;
 
+use super::memory::{self, INBOX_SLOTS, LANE_SLOTS, LANES, Lanes, Mailbox, QueueMemory};
 use super::pool::{Buffer, Pool};
-use super::region::{self, INBOX_SLOTS, LANE_SLOTS, LANES, Lanes, Mailbox, Region};
 use super::ring::{Fill, Full, Writer};
 use super::slot::{Header, Inline, Pooled};
 use crate::sys::{self, futex, processor::prefetch_for_write};
@@ -45,8 +45,8 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(region: Region, index: usize, my_index: u32, pools: &'static [Pool; 2]) -> Self {
-        let (mailbox, lanes) = (region.mailbox(index), region.lanes(index));
+    pub fn new(memory: QueueMemory, index: usize, my_index: u32, pools: &'static [Pool; 2]) -> Self {
+        let (mailbox, lanes) = (memory.mailbox(index), memory.lanes(index));
         let inbox = mailbox.inbox.each_ref().map(Writer::new);
         Self {
             lane: OnceCell::new(),
@@ -140,7 +140,7 @@ impl Peer {
         if self.push(class, header, Pooled(buffer.id)).is_err()
             && self.mailbox.spill[class as usize].push(buffer.id, buffer.spill_link())
         {
-            self.mailbox.status.fetch_or(region::spill_flag(class), Release);
+            self.mailbox.status.fetch_or(memory::spill_flag(class), Release);
         }
         self.wake();
         self.pools[class as usize].warm_next(message.payload.len());
@@ -163,9 +163,9 @@ impl Peer {
         if self.sent_to_inbox.fetch_add(1, Relaxed) != LANE_THRESHOLD {
             return;
         }
-        let take_one = |status| (region::lanes_granted(status) < LANES).then_some(status + 1);
+        let take_one = |status| (memory::lanes_granted(status) < LANES).then_some(status + 1);
         if let Ok(before) = self.mailbox.status.fetch_update(Relaxed, Relaxed, take_one) {
-            self.lane.get_or_init(|| self.lanes[region::lanes_granted(before)].each_ref().map(Writer::new));
+            self.lane.get_or_init(|| self.lanes[memory::lanes_granted(before)].each_ref().map(Writer::new));
         }
     }
 

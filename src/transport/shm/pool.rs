@@ -5,7 +5,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
-use super::region::{BUFFER_UNIT, Region};
+use super::memory::{BUFFER_UNIT, QueueMemory};
 use super::slot::Header;
 use crate::sys::{self, processor::prefetch_for_write};
 use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
@@ -58,7 +58,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// # Safety
-    /// `address` is the start of a buffer in a region.
+    /// `address` is the start of a buffer in the queue memory.
     #[inline(always)]
     pub unsafe fn at(id: u32, address: usize) -> Self {
         Self { id, label: address as *mut Label }
@@ -66,7 +66,7 @@ impl Buffer {
 
     #[inline(always)]
     fn label(&self) -> &'static Label {
-        // SAFETY: `at` was promised a buffer, and regions are never unmapped.
+        // SAFETY: `at` was promised a buffer, and that memory is never unmapped.
         unsafe { &*self.label }
     }
 
@@ -150,7 +150,7 @@ impl Buffer {
 
 /// This rank's buffers for one class.
 pub struct Pool {
-    region: Region,
+    memory: QueueMemory,
     rotations: [Rotation; TIERS.len()],
 }
 
@@ -167,13 +167,13 @@ struct Rotation {
 const SHORTEST_SPAN: u32 = 4;
 
 impl Pool {
-    pub fn new(region: Region, rank: usize, class: Class) -> Self {
+    pub fn new(memory: QueueMemory, rank: usize, class: Class) -> Self {
         let rotations = std::array::from_fn(|tier| Rotation {
-            first: region.first_buffer(rank, class, tier),
+            first: memory.first_buffer(rank, class, tier),
             next: AtomicU32::new(0),
             span: AtomicU32::new(SHORTEST_SPAN),
         });
-        Self { region, rotations }
+        Self { memory, rotations }
     }
 
     #[inline(always)]
@@ -183,7 +183,7 @@ impl Pool {
 
     #[inline(always)]
     fn buffer(&self, (rotation, tier): (&Rotation, &Tier), index: u32) -> Buffer {
-        self.region.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32)
+        self.memory.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32)
     }
 
     /// While a message is in flight, takes back from its last receiver the lines that the next one

@@ -15,10 +15,10 @@ pub trait Cursor {
     fn skip(&mut self, len: usize);
 
     /// Takes `most` bytes, or as many as fit in `room` together with their description.
-    fn take(&mut self, most: usize, room: usize) -> Region;
+    fn take(&mut self, most: usize, room: usize) -> Portion;
 }
 
-/// Whether bytes move from a region into packed form, or back.
+/// Whether bytes move from a portion into packed form, or back.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
     Gather,
@@ -34,7 +34,7 @@ impl Flow {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Region {
+pub enum Portion {
     Pieces(Vec<Piece>),
     Strided { shape: Shape, start: usize, len: usize },
 }
@@ -42,7 +42,7 @@ pub enum Region {
 /// A description is a series of these. A strided one starts with two, then has one for each axis.
 pub type Pair = [u64; 2];
 
-impl Region {
+impl Portion {
     pub const PIECE_DESCRIPTION: usize = size_of::<Pair>();
 
     pub fn strided_description(shape: &Shape) -> usize {
@@ -56,7 +56,7 @@ impl Region {
         }
     }
 
-    /// Appends the description to `pairs`, and says whether it is of a strided region.
+    /// Appends the description to `pairs`, and says whether it is of a strided portion.
     pub fn describe(&self, pairs: &mut Vec<Pair>) -> bool {
         match self {
             Self::Pieces(pieces) => {
@@ -90,7 +90,7 @@ impl Region {
     }
 
     /// # Safety
-    /// The region, and as many bytes at `packed`, may be used as `flow` says.
+    /// The portion, and as many bytes at `packed`, may be used as `flow` says.
     pub unsafe fn transfer(&self, flow: Flow, mut packed: *mut u8) {
         match self {
             Self::Pieces(pieces) => {
@@ -101,15 +101,15 @@ impl Region {
                     packed = packed.wrapping_add(piece.len);
                 }
             }
-            // SAFETY: a region is a part of its shape, and the caller vouches for both sides.
+            // SAFETY: a portion is a part of its shape, and the caller vouches for both sides.
             Self::Strided { shape, start, len } => unsafe { shape.transfer(flow, *start, packed, *len) },
         }
     }
 
-    /// Appends the region's bytes to `buffer`.
+    /// Appends the portion's bytes to `buffer`.
     ///
     /// # Safety
-    /// The region is readable.
+    /// The portion is readable.
     pub unsafe fn gather_onto(&self, buffer: &mut Vec<u8>) {
         let len = self.len();
         buffer.reserve(len);

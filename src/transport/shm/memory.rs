@@ -62,12 +62,12 @@ const _: () = assert!(!size_of::<Ring<LANE_SLOTS>>().is_multiple_of(4096));
 pub const BUFFER_UNIT: usize = 64;
 
 #[derive(Clone, Copy)]
-pub struct Region {
+pub struct QueueMemory {
     base: usize,
     ranks: usize,
 }
 
-impl Region {
+impl QueueMemory {
     /// Maps `file`, which starts as zeros and which only the `ranks` neighbours use, for good.
     pub fn map(file: &SharedFile, ranks: usize) -> io::Result<Self> {
         let len = Self { base: 0, ranks }.tier_offset(pool::TIERS.len());
@@ -104,7 +104,7 @@ impl Region {
         u32::try_from(offset / BUFFER_UNIT).expect("the neighbourhood's size is limited so that this fits")
     }
 
-    /// `id` was made by a pool of this region. Neighbours share our memory, so they are trusted.
+    /// `id` was made by a pool of the queue memory. Neighbours share our memory, so they are trusted.
     #[inline(always)]
     pub fn buffer(self, id: u32) -> Buffer {
         // SAFETY: pools number only the starts of buffers inside the mapping, which is never unmapped.

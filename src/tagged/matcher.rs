@@ -54,7 +54,7 @@ struct Receive {
     stage: Stage,
 }
 
-pub struct Inbox {
+pub struct Matcher {
     receive: Option<Receive>,
     senders: Box<[Sender]>,
     refund_threshold: u64,
@@ -63,7 +63,7 @@ pub struct Inbox {
     backlog: Backlog,
 }
 
-impl Inbox {
+impl Matcher {
     pub fn new(senders: u32, share: u64) -> Self {
         Self {
             receive: None,
@@ -209,15 +209,15 @@ mod tests {
             arrivals in Just((0..40).collect::<Vec<u32>>()).prop_shuffle(),
             first_serial in prop::sample::select(vec![0, u32::MAX - 20]),
         ) {
-            let mut inbox = Inbox::new(1, 1 << 20);
-            inbox.senders[0].next_serial = first_serial;
+            let mut matcher = Matcher::new(1, 1 << 20);
+            matcher.senders[0].next_serial = first_serial;
             let mut tags = Vec::new();
-            prop_assert!(inbox.post(FROM_ZERO, Landing::empty()));
+            prop_assert!(matcher.post(FROM_ZERO, Landing::empty()));
             for number in arrivals {
-                inbox.arrive(first_serial.wrapping_add(number), Message::whole(0, number as i32, &[]));
-                while let Stage::Received { envelope, .. } = inbox.collect() {
+                matcher.arrive(first_serial.wrapping_add(number), Message::whole(0, number as i32, &[]));
+                while let Stage::Received { envelope, .. } = matcher.collect() {
                     tags.push(envelope.tag);
-                    prop_assert!(inbox.post(FROM_ZERO, Landing::empty()));
+                    prop_assert!(matcher.post(FROM_ZERO, Landing::empty()));
                 }
             }
             prop_assert_eq!(tags, (0..40).collect::<Vec<_>>());
@@ -226,11 +226,11 @@ mod tests {
 
     #[test]
     fn every_charge_is_refunded_a_part_of_the_share_at_a_time() {
-        let mut inbox = Inbox::new(1, REFUNDS_PER_SHARE * 3 * cost(0));
+        let mut matcher = Matcher::new(1, REFUNDS_PER_SHARE * 3 * cost(0));
         let refunds = [0, 1, 2, 3, 4, 5].map(|serial| {
-            inbox.arrive(serial, Message::whole(0, 0, &[]));
-            assert!(inbox.post(FROM_ZERO, Landing::empty()));
-            let Stage::Received { refund, .. } = inbox.collect() else { panic!("the message was waiting") };
+            matcher.arrive(serial, Message::whole(0, 0, &[]));
+            assert!(matcher.post(FROM_ZERO, Landing::empty()));
+            let Stage::Received { refund, .. } = matcher.collect() else { panic!("the message was waiting") };
             refund / cost(0)
         });
         assert_eq!(refunds, [0, 0, 3, 0, 0, 3]);
