@@ -1,7 +1,7 @@
 /* Rank 0 makes the mistake that the argument names, towards rank 1. The job must not get to PASS. */
 #include "am/pattern.h"
 
-enum { REPLIES_TWICE = 200, REPLIES, ANSWERS_A_REPLY, REQUESTS, POLLS, KEEPS_LOCK, IDLE };
+enum { REPLIES_TWICE = 200, REPLIES, ANSWERS_A_REPLY, REQUESTS, POLLS, KEEPS_LOCK, IDLE, PREPARES };
 
 static const char *mistake;
 static gex_HSL_t outer = GEX_HSL_INITIALIZER, inner = GEX_HSL_INITIALIZER;
@@ -26,6 +26,15 @@ static void polls(gex_Token_t token) {
 static void keeps_lock(gex_Token_t token) {
     (void)token;
     gex_HSL_Lock(&outer);
+}
+
+static gex_AM_SrcDesc_t prepared_request;
+
+static void prepares(gex_Token_t token) {
+    if (prepared_request) gex_AM_CommitRequestMedium0(prepared_request, IDLE, 8);
+    gex_AM_SrcDesc_t reply = gex_AM_PrepareReplyMedium(token, NULL, 8, 8, NULL, 0, 0);
+    if (is("reply_beside_prepared")) gex_AM_ReplyShort0(token, IDLE, 0);
+    if (!is("reply_left_prepared")) gex_AM_CommitReplyMedium0(reply, IDLE, 8);
 }
 
 static void misuse_transfers(void) {
@@ -54,6 +63,11 @@ static void misuse_handlers(void) {
     if (is("reply_to_reply")) gex_AM_RequestShort0(world, 1, REPLIES, 0);
     if (is("request_in_handler")) gex_AM_RequestShort0(world, 1, REQUESTS, 0);
     if (is("poll_in_handler")) gex_AM_RequestShort0(world, 1, POLLS, 0);
+    if (is("reply_left_prepared") || is("reply_beside_prepared")) gex_AM_RequestShort0(world, 1, PREPARES, 0);
+    if (is("commit_in_handler")) {
+        prepared_request = gex_AM_PrepareRequestMedium(world, 1, NULL, 8, 8, NULL, 0, 0);
+        gex_AM_RequestShort0(world, 0, PREPARES, 0);
+    }
     if (is("wrong_arg_count")) gex_AM_RequestShort2(world, 1, IDLE, 0, 1, 2);
     if (is("wrong_category")) gex_AM_RequestMedium0(world, 1, IDLE, NULL, 0, GEX_EVENT_NOW, 0);
     if (is("wrong_class")) gex_AM_RequestShort0(world, 1, ANSWERS_A_REPLY, 0);
@@ -79,6 +93,7 @@ int main(int argc, char **argv) {
         HANDLER(REQUESTS, requests, REQUEST(SHORT), 0),
         HANDLER(POLLS, polls, REQUEST(SHORT), 0),
         HANDLER(KEEPS_LOCK, keeps_lock, REQUEST(SHORT), 0),
+        HANDLER(PREPARES, prepares, REQUEST(SHORT), 0),
         HANDLER(IDLE, idle, GEX_FLAG_AM_REQREP | GEX_FLAG_AM_SHORT, 0),
     };
     mistake = argv[1];

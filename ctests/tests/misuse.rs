@@ -43,11 +43,14 @@ fn sizes_ranks_and_bounds() {
 #[test]
 fn what_handlers_may_not_do() {
     is_always_caught(&[
-        ("unregistered", &["rank 1", "RequestShort from rank 0", "handler 99", "between 200 and 206"]),
+        ("unregistered", &["rank 1", "RequestShort from rank 0", "handler 99", "between 200 and 207"]),
         ("second_reply", &["rank 1", "gasnet_AMReplyShort", "second reply from handler 200", "one reply"]),
         ("reply_to_reply", &["rank 0", "gex_AM_ReplyShort", "from a reply handler"]),
         ("recursive_lock", &["rank 0", "gex_HSL_Lock", "held already"]),
         ("request_in_handler", &["rank 1", "gex_AM_RequestShort", "from a request handler"]),
+        ("reply_left_prepared", &["rank 1", "handler 207", "from rank 0", "returned with a prepared reply"]),
+        ("reply_beside_prepared", &["rank 1", "gex_AM_ReplyShort", "has a prepared reply"]),
+        ("commit_in_handler", &["rank 0", "gex_AM_Commit", "from a request handler"]),
     ]);
 }
 

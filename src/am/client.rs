@@ -6,10 +6,12 @@ use std::ffi::c_void;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::Token;
+use super::thread::checking;
+use super::token::Token;
 use crate::error::{Error, fatal};
 use crate::tools::observe;
-use crate::transport::{Category, Class, Incoming};
+use crate::topology::Rank;
+use crate::transport::{Category, Class, Envelope, Incoming};
 
 /// How a handler says that it may be called.
 #[derive(Clone, Copy)]
@@ -93,15 +95,15 @@ macro_rules! call_with_args {
 }
 pub(crate) use call_with_args;
 
-/// Runs the client's handler for `message`, whose payload is where the handler is to find it.
+/// Runs the client's handler for `message`. A Long's payload is at its destination already.
 #[inline(always)]
 pub(super) fn run(token: &Token, message: Incoming) {
     let index = message.envelope.handler as u8;
     let Some(handler) = client_handler(index) else { unregistered(token, index) };
-    if observe::enabled() | super::checking() {
-        watch(handler, token, message.args.len(), message.payload.len());
+    if observe::enabled() | checking() {
+        watch(handler, token, message.args.len(), message.envelope.len);
     }
-    let (buffer, len) = (message.payload.as_mut_ptr().cast(), message.payload.len());
+    let (buffer, len) = (message.payload.as_mut_ptr().cast(), message.envelope.len);
     // SAFETY: `ClientHandler::new` was promised a function of the shape of the messages sent to it.
     unsafe {
         if message.envelope.category == Category::Short {
@@ -113,6 +115,14 @@ pub(super) fn run(token: &Token, message: Incoming) {
             call_with_args!(handler.function, (token: &Token, buffer: *mut c_void, len: usize), message.args)
         }
     }
+}
+
+/// From inside a system handler, runs the client's handler `index` as a Medium reply from `source`.
+pub fn run_client_medium(source: Rank, index: u8, payload: &mut [u8]) {
+    let (class, handler) = (Class::Reply, index.into());
+    let envelope = Envelope { class, category: Category::Medium, handler, len: payload.len(), dest: 0 };
+    let token = Token::new(source, envelope);
+    token.run(|| run(&token, Incoming { source, envelope, args: &[], payload }));
 }
 
 #[cold]
@@ -134,7 +144,7 @@ fn unregistered(token: &Token, index: u8) -> ! {
 #[inline(never)]
 fn watch(handler: &ClientHandler, token: &Token, arg_count: usize, len: usize) {
     observe::record("am_handler", Some(token.source), len);
-    if let Some(declared) = handler.signature.filter(|_| super::checking()) {
+    if let Some(declared) = handler.signature.filter(|_| checking()) {
         check_signature(declared, token, arg_count);
     }
 }

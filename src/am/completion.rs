@@ -1,6 +1,7 @@
 //! The three ways in which a caller learns that an operation is complete.
 
-use super::{thread, wait_for};
+use super::thread;
+use super::wait::wait_for;
 use crate::event::{Handle, Operation};
 use crate::topology::Call;
 use crate::transport::Busy;

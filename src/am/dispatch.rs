@@ -1,74 +1,71 @@
 //! From a message that has arrived to its handler.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use once_cell::sync::OnceCell;
 
-use super::thread::{self, Context};
-use super::{client, system};
+use super::token::Token;
+use super::{client, thread};
 use crate::error::fatal;
 use crate::segment::{self, Target};
-use crate::topology::{self, Call, Rank};
-use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing, shm};
+use crate::topology;
+use crate::transport::{Envelope, HANDLER_LIMIT, HandlerId, Incoming, Outgoing, shm};
 
-/// What a handler knows of its message, and its right to reply.
-pub struct Token {
-    pub source: Rank,
-    pub class: Class,
-    pub category: Category,
-    pub handler: HandlerId,
-    replied: Cell<bool>,
+const FIRST_ID: HandlerId = 256;
+const IDS_PER_FAMILY: HandlerId = 24;
+
+/// The layers that have messages. Each numbers its handlers from 0.
+#[derive(Clone, Copy)]
+pub enum Family {
+    Core,
+    Rma,
+    Atomics,
+    Vis,
+    Coll,
+    Upc,
+    Am2,
+    Tagged,
 }
 
-impl Token {
-    fn new(source: Rank, Envelope { class, category, handler, .. }: Envelope) -> Self {
-        Self { source, class, category, handler, replied: Cell::new(false) }
-    }
+/// A handler of the library's own. `system` sends to it.
+pub struct SystemHandler {
+    pub(super) id: HandlerId,
+    /// What the message is for, in reports.
+    pub(super) name: &'static str,
+    run: fn(&Token, Incoming),
+}
 
-    /// The call that sent this message.
-    pub fn call(&self) -> Call {
-        match (self.class, self.category) {
-            (Class::Request, Category::Short) => "a RequestShort",
-            (Class::Request, Category::Medium) => "a RequestMedium",
-            (Class::Request, _) => "a RequestLong",
-            (Class::Reply, Category::Short) => "a ReplyShort",
-            (Class::Reply, Category::Medium) => "a ReplyMedium",
-            (Class::Reply, _) => "a ReplyLong",
-        }
+impl SystemHandler {
+    pub const fn new(
+        family: Family,
+        number: HandlerId,
+        name: &'static str,
+        run: fn(&Token, Incoming),
+    ) -> Self {
+        assert!(number < IDS_PER_FAMILY);
+        Self { id: FIRST_ID + family as HandlerId * IDS_PER_FAMILY + number, name, run }
     }
+}
 
-    /// Ends the job unless the handler may reply now.
-    #[inline(always)]
-    pub(super) fn check_may_reply(&self, call: Call) {
-        let thread = thread::current();
-        if thread.context.get() != Context::RequestHandler {
-            thread.refuse(call);
-        }
-        if self.replied.get() {
-            self.refuse_second_reply(call);
-        }
+static HANDLERS: [OnceCell<&'static SystemHandler>; HANDLER_LIMIT - FIRST_ID as usize] =
+    [const { OnceCell::new() }; HANDLER_LIMIT - FIRST_ID as usize];
+
+/// Each layer calls this during start-up, before any message can arrive.
+pub fn register(handlers: &[&'static SystemHandler]) {
+    for &handler in handlers {
+        let fresh = HANDLERS[usize::from(handler.id - FIRST_ID)].set(handler).is_ok();
+        assert!(fresh, "{} shares its number with another handler", handler.name);
     }
+}
 
-    #[cold]
-    #[inline(never)]
-    fn refuse_second_reply(&self, call: Call) -> ! {
-        let Self { handler, source, .. } = self;
-        fatal!("{call}: a second reply from handler {handler} to rank {source}: a request allows one reply")
-    }
-
-    #[inline(always)]
-    pub(super) fn note_reply(&self) {
-        self.replied.set(true);
-    }
-
-    /// From inside a system handler, runs the client's handler `index` as a Medium reply from the same source.
-    pub fn run_client_medium(&self, index: u8, args: &[i32], payload: &mut [u8]) {
-        let (class, handler) = (Class::Reply, index.into());
-        let envelope = Envelope { class, category: Category::Medium, handler, len: payload.len(), dest: 0 };
-        let token = Self::new(self.source, envelope);
-        let message = Incoming { source: self.source, envelope, args, payload };
-        let entered = thread::current().enter_handler(class);
-        client::run(&token, message);
-        thread::current().leave_handler(entered);
+#[inline(always)]
+fn run_system(token: &Token, message: Incoming) {
+    match HANDLERS.get(usize::from(token.handler - FIRST_ID)).and_then(OnceCell::get) {
+        Some(handler) => (handler.run)(token, message),
+        None => fatal!(
+            "rank {} sent unknown system message {}: is it the same release?",
+            token.source,
+            token.handler
+        ),
     }
 }
 
@@ -78,24 +75,29 @@ impl shm::Recipient for Dispatcher {
     /// The library's own layers do too much between an arrival and its answer.
     #[inline(always)]
     fn answers_promptly(handler: HandlerId) -> bool {
-        handler < system::FIRST_ID
+        handler < FIRST_ID
     }
 
     #[inline(always)]
-    fn deliver(mut message: Incoming) {
+    fn deliver(message: Incoming) {
         let token = Token::new(message.source, message.envelope);
         if token.category.is_long() {
-            message.payload = place_long(&token, message.envelope, message.payload);
+            place_long(&token, message.envelope, message.payload);
         }
-        let thread = thread::current();
-        let entered = thread.enter_handler(token.class);
-        if token.handler < system::FIRST_ID {
-            client::run(&token, message);
-        } else {
-            let Incoming { source, envelope, args, payload } = message;
-            system::run(&token, Incoming { source, envelope: envelope.copied_by_field(), args, payload });
-        }
-        thread.leave_handler(entered);
+        token.run(
+            #[inline(always)]
+            || {
+                if token.handler < FIRST_ID {
+                    client::run(&token, message);
+                } else {
+                    let Incoming { source, envelope, args, payload } = message;
+                    run_system(
+                        &token,
+                        Incoming { source, envelope: envelope.copied_by_field(), args, payload },
+                    );
+                }
+            },
+        );
     }
 }
 
@@ -105,23 +107,19 @@ pub(super) fn dispatch(message: Incoming) {
     <Dispatcher as shm::Recipient>::deliver(message);
 }
 
-/// A Long's payload in our segment, after copying it there if it was `carried` in the message.
+/// Checks a Long's destination, and copies its payload there if it was `carried` in the message.
 #[inline(always)]
-fn place_long<'a>(token: &Token, Envelope { len, dest, .. }: Envelope, carried: &[u8]) -> &'a mut [u8] {
+fn place_long(token: &Token, Envelope { len, dest, .. }: Envelope, carried: &[u8]) {
     if len == 0 {
-        return &mut [];
+        return;
     }
     let me = Target::primordial(topology::get().rank);
     if segment::find(me, dest, len).is_none() {
         segment::out_of_bounds(token.call(), me, dest, len);
     }
-    // SAFETY: the range is inside our segment, which the client has given over to this message.
-    // What is carried is `len` bytes or none.
-    unsafe {
-        if !carried.is_empty() {
-            crate::sys::memory::copy(carried.as_ptr(), dest as *mut u8, carried.len());
-        }
-        std::slice::from_raw_parts_mut(dest as *mut u8, len)
+    if !carried.is_empty() {
+        // SAFETY: at most `len` bytes are written, and that range is inside our segment.
+        unsafe { crate::sys::memory::copy(carried.as_ptr(), dest as *mut u8, carried.len().min(len)) };
     }
 }
 

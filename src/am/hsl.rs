@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::thread::{self, Context};
+use super::thread::{self, Context, checking};
 use crate::error::fatal;
 use crate::sys::{self, futex};
 use crate::topology::Call;
@@ -25,7 +25,7 @@ impl Lock {
 
     #[inline(always)]
     pub fn try_lock(&self, call: Call) -> bool {
-        if super::checking() {
+        if checking() {
             self.check_not_mine(call);
         }
         let won = if sys::threaded() {
@@ -35,7 +35,7 @@ impl Lock {
             self.0.store(HELD, Relaxed);
             free
         };
-        if won && super::checking() {
+        if won && checking() {
             self.note_held();
         }
         won
@@ -66,14 +66,14 @@ impl Lock {
         while self.0.swap(HELD_WITH_SLEEPERS, Acquire) != FREE {
             futex::wait(&self.0, HELD_WITH_SLEEPERS, None);
         }
-        if super::checking() {
+        if checking() {
             self.note_held();
         }
     }
 
     #[inline(always)]
     pub fn unlock(&self, call: Call) {
-        if super::checking() {
+        if checking() {
             self.note_released(call);
         }
         if !sys::threaded() {

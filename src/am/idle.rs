@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
-use super::progress;
 use super::stall::{self, Awaited};
-use crate::transport::{self, Accept};
+use crate::transport;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WaitMode {
@@ -30,8 +29,6 @@ const PROMPT_ANSWER_POLLS: u32 = 16;
 /// of the time waited so far, within these bounds.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
-/// Neighbours cannot rouse a rank that sleeps on the network.
-const LONGEST_NETWORK_SLEEP: Duration = Duration::from_millis(2);
 
 pub(super) fn install(oversubscribed: bool) {
     OVERSUBSCRIBED.store(oversubscribed, Relaxed);
@@ -115,15 +112,8 @@ impl Idleness {
         self.empty_polls.get() >= POLLS_PER_BREAK.load(Relaxed)
     }
 
-    /// `is_done` gets a last look before a sleep. Returns what it said, if it was asked.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn take_break(
-        &self,
-        accept: Accept,
-        awaited: Awaited,
-        is_done: &mut dyn FnMut() -> bool,
-    ) -> bool {
+    /// Yields, or returns how long the thread should sleep instead.
+    pub(super) fn yield_or_plan_sleep(&self, awaited: Awaited) -> Option<Duration> {
         self.empty_polls.set(0);
         let now = Instant::now();
         let since = self.since.get().unwrap_or(now);
@@ -133,23 +123,8 @@ impl Idleness {
         let waited = now - since;
         if spin_before_sleep().is_none_or(|spin| waited < spin) {
             std::thread::yield_now();
-            return false;
+            return None;
         }
-        let timeout = (waited / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
-        if let Some(network) = transport::network() {
-            network.sleep(timeout.min(LONGEST_NETWORK_SLEEP));
-            return false;
-        }
-        let shared_memory = transport::shared_memory(awaited.call);
-        let mut done = false;
-        shared_memory.sleep(timeout, || {
-            if progress::poll_accepting(shared_memory, accept) {
-                self.reset();
-                return true;
-            }
-            done = is_done();
-            done
-        });
-        done
+        Some((waited / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP))
     }
 }

@@ -1,14 +1,12 @@
 //! Getting a Long's payload into the target's segment before its handler runs.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use parking_lot::Mutex;
-
+use super::dispatch::{self, Family, SystemHandler};
+use super::reassembly::{Reassembler, new_series};
 use super::send::{self, Message, WhenBusy};
 use super::stall::Awaited;
-use super::{Family, SystemHandler, Token, dispatch, wait};
+use super::token::Token;
+use super::wait;
 use crate::event::{Kind, Operation};
 use crate::segment::{self, Range, Target};
 use crate::sys::memory;
@@ -79,8 +77,7 @@ static PIECE: SystemHandler = SystemHandler::new(Family::Core, 2, "a Long", on_p
 
 /// For a segment that only its owner can write. The pieces may arrive in any order.
 fn send_in_pieces(to: Rank, &Outgoing { envelope, args, payload }: &Outgoing) {
-    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-    let id = NEXT_ID.fetch_add(1, Relaxed);
+    let id = new_series();
     let (dest, len) = (envelope.dest as u64, payload.len() as u64);
     for (address, piece) in (dest..).step_by(MAX_MEDIUM).zip(payload.chunks(MAX_MEDIUM)) {
         PIECE.send_piece(envelope.class, to, &[id, address], piece);
@@ -93,31 +90,18 @@ fn send_in_pieces(to: Rank, &Outgoing { envelope, args, payload }: &Outgoing) {
     );
 }
 
-#[derive(Default)]
-struct Assembly {
-    received: usize,
-    head: Option<(Envelope, Vec<i32>)>,
-}
-
-/// Applies `update` to a transfer, and runs its handler if it is then whole.
-fn assemble(source: Rank, id: u64, update: impl FnOnce(&mut Assembly)) {
-    static ASSEMBLIES: Mutex<BTreeMap<(Rank, u64), Assembly>> = Mutex::new(BTreeMap::new());
-    let mut assemblies = ASSEMBLIES.lock();
-    let assembly = assemblies.entry((source, id)).or_default();
-    update(assembly);
-    let received = assembly.received;
-    if let Some((envelope, args)) = assembly.head.take_if(|(envelope, _)| envelope.len == received) {
-        assemblies.remove(&(source, id));
-        drop(assemblies);
+/// Counts the bytes of a piece, and runs the handler if the Long is then whole.
+fn assemble(source: Rank, id: u64, bytes: usize, head: Option<(u64, (Envelope, Vec<i32>))>) {
+    static LONGS: Reassembler<(Envelope, Vec<i32>)> = Reassembler::new();
+    if let Some((envelope, args)) = LONGS.add(source, id, bytes as u64, head) {
         dispatch::dispatch(Incoming { source, envelope, args: &args, payload: &mut [] });
     }
 }
 
 fn on_piece(token: &Token, message: Incoming) {
     let [id, address] = message.words();
-    let len = message.payload.len();
     segment::write_own("a Long", 0, address as usize, message.payload);
-    assemble(token.source, id, |assembly| assembly.received += len);
+    assemble(token.source, id, message.payload.len(), None);
 }
 
 fn on_head(token: &Token, message: Incoming) {
@@ -125,9 +109,9 @@ fn on_head(token: &Token, message: Incoming) {
     let (dest, len, handler) = (dest as usize, len as usize, handler as _);
     let envelope = Envelope { class: token.class, category: Category::PlacedLong, handler, len, dest };
     let args = bytemuck::cast_slice(message.payload).to_vec();
-    assemble(token.source, id, |assembly| assembly.head = Some((envelope, args)));
+    assemble(token.source, id, 0, Some((len as u64, (envelope, args))));
 }
 
 pub(super) fn install() {
-    super::register(&[&HEAD, &PIECE]);
+    dispatch::register(&[&HEAD, &PIECE]);
 }

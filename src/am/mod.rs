@@ -6,43 +6,41 @@
 mod client;
 mod completion;
 mod dispatch;
+mod draft;
+mod hooks;
 pub mod hsl;
 mod idle;
 mod long;
 pub mod prepare;
 mod progress;
+mod reassembly;
+mod request;
 mod send;
 mod stall;
 mod system;
 pub mod thread;
+mod token;
 mod wait;
 
 pub(crate) use client::call_with_args;
-pub use client::{ClientHandler, Signature, client_handler, register_client_handlers};
+pub use client::{ClientHandler, Signature, client_handler, register_client_handlers, run_client_medium};
 pub use completion::{SyncMode, blocking};
-pub use dispatch::Token;
+pub use dispatch::{Family, SystemHandler, register};
+pub use hooks::Hook;
 pub use idle::{WaitMode, set_wait_mode};
-pub use progress::{Hook, poll, poll_if_allowed};
-pub use send::{Message, WhenBusy, reply, request};
+pub use progress::{poll, poll_if_allowed};
+pub use reassembly::{Reassembler, new_series};
+pub use request::{reply, request};
+pub use send::{Message, WhenBusy};
 pub use stall::Awaited;
-pub use system::{Family, SystemHandler, complete_remotely, register};
-pub use wait::{client_poll, wait_for, wait_for_implicit, wait_step, wait_until};
-
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use crate::config::settings::core::CHECKS;
-
-static CHECKING: AtomicBool = AtomicBool::new(false);
-
-/// Whether the costlier checks are on.
-#[inline(always)]
-pub fn checking() -> bool {
-    CHECKING.load(Relaxed)
-}
+pub use system::complete_remotely;
+pub use thread::checking;
+pub use token::Token;
+pub use wait::{client_poll, shut_down, wait_for, wait_for_implicit, wait_step, wait_until};
 
 /// `oversubscribed` says that this host has more ranks than processors for them.
 pub fn install(oversubscribed: bool) {
-    CHECKING.store(*CHECKS.get(), Relaxed);
+    thread::install();
     progress::install();
     system::install();
     long::install();

@@ -2,22 +2,25 @@
 //! fills for a Medium is the one that the handler reads.
 #![allow(unsafe_code)]
 
+use super::draft::Draft;
+pub use super::draft::Terms;
 use super::send::{self, Message, WhenBusy};
-use super::{Token, progress, thread};
+use super::thread::{self, Context};
+use super::token::Token;
+use super::{progress, request};
 use crate::error::fatal;
 use crate::tools::observe;
 use crate::topology::{Call, Rank};
-use crate::transport::{self, Busy, Category, Class, HandlerId, MAX_LONG, MAX_MEDIUM, shm};
+use crate::transport::{self, Busy, Category, Class, HandlerId, MAX_LONG, MAX_MEDIUM};
 
 /// Whom a prepared message is for.
 #[derive(Clone, Copy)]
-pub enum Recipient {
+pub enum Recipient<'a> {
     Request(Rank),
-    /// The token outlives the message: a handler commits or cancels before it returns.
-    Reply(&'static Token),
+    Reply(&'a Token),
 }
 
-impl Recipient {
+impl Recipient<'_> {
     pub fn class(self) -> Class {
         match self {
             Self::Request(_) => Class::Request,
@@ -31,28 +34,6 @@ impl Recipient {
             Self::Reply(token) => token.source,
         }
     }
-}
-
-/// What the client asks for.
-pub struct Terms {
-    /// [`Category::Medium`] or [`Category::Long`].
-    pub category: Category,
-    /// The client's own source, if it does not want one from us.
-    pub client_buffer: Option<*const u8>,
-    pub least: usize,
-    pub most: usize,
-    pub arg_count: usize,
-    /// Handed back by [`commit`].
-    pub cookie: usize,
-}
-
-pub struct Prepared {
-    recipient: Recipient,
-    terms: Terms,
-    address: *const u8,
-    size: usize,
-    reserved: Option<(&'static shm::Peer, shm::Buffer)>,
-    staging: Option<Vec<u128>>,
 }
 
 /// The most that Prepare will agree to.
@@ -102,14 +83,10 @@ pub unsafe fn prepare(
         (None, Some((_, buffer))) => buffer.payload(),
         (None, None) => staging.insert(thread.take_buffer(size)).as_mut_ptr().cast(),
     };
-    thread.prepared[class as usize].replace(Some(Prepared {
-        recipient,
-        terms,
-        address,
-        size,
-        reserved,
-        staging,
-    }));
+    thread.prepared[class as usize].replace(Some(Draft { to, terms, address, size, reserved, staging }));
+    if class == Class::Reply {
+        thread.context.set(Context::PreparingReply);
+    }
     Ok(())
 }
 
@@ -123,8 +100,14 @@ pub fn buffer(call: Call, class: Class) -> (*const u8, usize) {
     prepared.as_ref().map_or_else(|| nothing_prepared(call), |prepared| (prepared.address, prepared.size))
 }
 
-fn take(call: Call, class: Class) -> Prepared {
-    thread::current().prepared[class as usize].take().unwrap_or_else(|| nothing_prepared(call))
+fn take(call: Call, class: Class) -> Draft {
+    let thread = thread::current();
+    let draft = thread.prepared[class as usize].take().unwrap_or_else(|| nothing_prepared(call));
+    // A poll since Prepare may have run a handler, which cannot finish the message for its caller.
+    if thread.context.get() != [Context::Free, Context::PreparingReply][class as usize] {
+        thread.refuse(call);
+    }
+    draft
 }
 
 /// What a Commit call adds to the terms.
@@ -158,30 +141,26 @@ pub fn commit(call: Call, class: Class, contents: Contents, when_busy: WhenBusy)
 
     if let Some((peer, buffer)) = prepared.reserved.take() {
         peer.send_reserved(buffer, &message.outgoing);
-    } else if let Err(Busy) = send::send(prepared.recipient.rank(), &message, when_busy) {
+    } else if let Err(Busy) = request::send(prepared.to, &message, when_busy) {
         thread::current().prepared[class as usize].replace(Some(prepared));
         return Err(Busy);
     }
-    if let Recipient::Reply(token) = prepared.recipient {
-        token.note_reply();
-    }
     let operation = if class == Class::Request { "am_request" } else { "am_reply" };
-    observe::record(operation, Some(prepared.recipient.rank()), len);
-    prepared.release();
+    observe::record(operation, Some(prepared.to), len);
+    finish(prepared, class, Context::Replied);
     Ok(cookie)
 }
 
 pub fn cancel(call: Call, class: Class) {
-    take(call, class).release();
+    finish(take(call, class), class, Context::RequestHandler);
 }
 
-impl Prepared {
-    fn release(self) {
-        if let Some((_, buffer)) = self.reserved {
-            buffer.free();
-        }
-        if let Some(staging) = self.staging {
-            thread::current().put_buffer(staging);
-        }
+fn finish(mut draft: Draft, class: Class, after_a_reply: Context) {
+    let thread = thread::current();
+    if let Some(staging) = draft.staging.take() {
+        thread.put_buffer(staging);
+    }
+    if class == Class::Reply {
+        thread.context.set(after_a_reply);
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use gasnet_job::signals::Disposition;
 
-use super::progress;
+use super::hooks;
 use crate::config::settings::core::{STALL_REPORT, STALL_SIGNAL};
 use crate::error;
 use crate::topology::{Call, Rank};
@@ -72,7 +72,7 @@ impl Reports {
 
 fn describe(Awaited { call, peer, needs_room }: Awaited, waited: Duration) -> String {
     let mut text = format!("waiting in {call} with no progress for {} ms", waited.as_millis());
-    let layers: Vec<_> = progress::active_hooks().filter_map(|hook| (hook.describe)()).collect();
+    let layers: Vec<_> = hooks::active().filter_map(|hook| (hook.describe)()).collect();
     let _ = match peer {
         Some(peer) if needs_room => write!(text, ", for room to send to rank {peer}"),
         Some(peer) => write!(text, ", for rank {peer}"),

@@ -1,73 +1,16 @@
 //! The library's own messages. They use no index of the client's, and their arguments are 64-bit.
 
-use once_cell::sync::OnceCell;
-
-use super::Token;
+use super::dispatch::{Family, SystemHandler, register};
 use super::send::{self, Message, WhenBusy};
 use super::thread;
+use super::token::Token;
 use crate::error::fatal;
 use crate::topology::Rank;
-use crate::transport::{Busy, Class, HANDLER_LIMIT, HandlerId, Incoming, Ticket};
-
-pub(super) const FIRST_ID: HandlerId = 256;
-const IDS_PER_FAMILY: HandlerId = 24;
-
-/// The layers that have messages. Each numbers its handlers from 0.
-#[derive(Clone, Copy)]
-pub enum Family {
-    Core,
-    Rma,
-    Atomics,
-    Vis,
-    Coll,
-    Upc,
-    Am2,
-    Tagged,
-}
-
-pub struct SystemHandler {
-    id: HandlerId,
-    /// What the message is for, in reports.
-    name: &'static str,
-    run: fn(&Token, Incoming),
-}
-
-static HANDLERS: [OnceCell<&'static SystemHandler>; HANDLER_LIMIT - FIRST_ID as usize] =
-    [const { OnceCell::new() }; HANDLER_LIMIT - FIRST_ID as usize];
-
-/// Each layer calls this during start-up, before any message can arrive.
-pub fn register(handlers: &[&'static SystemHandler]) {
-    for &handler in handlers {
-        let fresh = HANDLERS[usize::from(handler.id - FIRST_ID)].set(handler).is_ok();
-        assert!(fresh, "{} shares its number with another handler", handler.name);
-    }
-}
-
-#[inline(always)]
-pub(super) fn run(token: &Token, message: Incoming) {
-    match HANDLERS.get(usize::from(token.handler - FIRST_ID)).and_then(OnceCell::get) {
-        Some(handler) => (handler.run)(token, message),
-        None => fatal!(
-            "rank {} sent unknown system message {}: is it the same release?",
-            token.source,
-            token.handler
-        ),
-    }
-}
+use crate::transport::{Busy, Class, Incoming, Ticket};
 
 /// A message has up to 8 words, and a payload of up to `MAX_MEDIUM` bytes. With 56 bytes or fewer in
 /// all, it travels in one cache line. One to this rank runs before the call returns.
 impl SystemHandler {
-    pub const fn new(
-        family: Family,
-        number: HandlerId,
-        name: &'static str,
-        run: fn(&Token, Incoming),
-    ) -> Self {
-        assert!(number < IDS_PER_FAMILY);
-        Self { id: FIRST_ID + family as HandlerId * IDS_PER_FAMILY + number, name, run }
-    }
-
     #[inline(always)]
     fn message<'a>(&self, class: Class, words: &'a [u64], payload: &'a [u8]) -> Message<'a> {
         Message::medium(self.name, self.id, bytemuck::cast_slice(words), payload).of_class(class)

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::sync::Lazy;
 
+use super::draft::Draft;
 use super::idle::Idleness;
-use super::prepare::Prepared;
+use crate::config::settings::core::CHECKS;
 use crate::error::fatal;
 use crate::event::{Implicit, Operation};
 use crate::sys::thread::{self as slot, ExitHook};
@@ -16,22 +17,35 @@ use crate::topology::Call;
 use crate::transport::Class;
 
 /// What a thread is in the middle of, as far as that limits what it may call.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Context {
     Free,
     RequestHandler,
+    /// A request handler that has sent its reply.
+    Replied,
     ReplyHandler,
+    /// A request handler between Prepare and Commit. No handler may return in this state or a later one.
+    PreparingReply,
     /// Tracked only under `GASNET_CHECKS`.
     HoldingLock,
     ShutDown,
 }
 
 static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
+static CHECKING: AtomicBool = AtomicBool::new(false);
 
-/// Refuses further communication from this thread and from threads that have yet to call in.
-pub fn shut_down() {
+/// Whether the costlier checks are on.
+#[inline(always)]
+pub fn checking() -> bool {
+    CHECKING.load(Relaxed)
+}
+
+pub(super) fn install() {
+    CHECKING.store(*CHECKS.get(), Relaxed);
+}
+
+pub(super) fn refuse_from_now_on() {
     SHUT_DOWN.store(true, Relaxed);
-    super::wait::poll_carefully();
     current().context.set(Context::ShutDown);
 }
 
@@ -44,7 +58,7 @@ pub struct Thread {
     pub(super) idleness: Idleness,
     pub implicit: Implicit,
     /// The message between Prepare and Commit, by class.
-    pub(super) prepared: [RefCell<Option<Prepared>>; 2],
+    pub(super) prepared: [RefCell<Option<Draft>>; 2],
     /// The handler-safe locks held, innermost last, each with the context that it interrupted.
     pub(super) locks: RefCell<Vec<(usize, Context)>>,
     spare_buffers: RefCell<Vec<Vec<u128>>>,
@@ -111,7 +125,10 @@ impl Thread {
     pub(super) fn refuse(&self, call: Call) -> ! {
         let why = match self.context.get() {
             Context::Free => "outside a request handler",
-            Context::RequestHandler => "from a request handler, which may send one reply and nothing else",
+            Context::RequestHandler | Context::Replied => {
+                "from a request handler, which may send one reply and nothing else"
+            }
+            Context::PreparingReply => "while this handler has a prepared reply to commit or cancel",
             Context::ReplyHandler => "from a reply handler, which may not communicate",
             Context::HoldingLock => "while this thread holds a handler-safe lock",
             Context::ShutDown => "after the library was shut down",
@@ -119,18 +136,14 @@ impl Thread {
         fatal!("{call} was called {why}")
     }
 
-    /// Returns the contexts outside and inside the handler, for `leave_handler`.
+    /// Returns the context outside the handler.
     #[inline(always)]
-    pub(super) fn enter_handler(&self, class: Class) -> (Context, Context) {
-        let inside = if class == Class::Request { Context::RequestHandler } else { Context::ReplyHandler };
-        (self.context.replace(inside), inside)
-    }
-
-    #[inline(always)]
-    pub(super) fn leave_handler(&self, (outside, inside): (Context, Context)) {
-        if self.context.replace(outside) != inside {
-            fatal!("a handler returned while holding a handler-safe lock");
-        }
+    pub(super) fn enter_handler(&self, class: Class) -> Context {
+        self.context.replace(if class == Class::Request {
+            Context::RequestHandler
+        } else {
+            Context::ReplyHandler
+        })
     }
 
     /// Private memory of at least `len` bytes, aligned for any type. Hand it back with `put_buffer`.

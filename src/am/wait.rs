@@ -1,6 +1,7 @@
 //! The loops that poll until something is done, and the poll that a client asks for.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::stall::Awaited;
 use super::{progress, thread};
@@ -20,12 +21,36 @@ pub(super) fn poll_until(accept: Accept, awaited: Awaited, mut is_done: impl FnM
     idleness.reset();
     loop {
         let progressed = progress::poll_accepting(shared_memory, accept);
-        if is_done()
-            || idleness.is_break_due(progressed) && idleness.take_break(accept, awaited, &mut is_done)
-        {
+        if is_done() || idleness.is_break_due(progressed) && take_break(accept, awaited, &mut is_done) {
             return;
         }
     }
+}
+
+/// Yields or sleeps. `is_done` gets a last look before a sleep: returns what it said, if it was asked.
+#[cold]
+#[inline(never)]
+fn take_break(accept: Accept, awaited: Awaited, is_done: &mut dyn FnMut() -> bool) -> bool {
+    /// Neighbours cannot rouse a rank that sleeps on the network.
+    const LONGEST_NETWORK_SLEEP: Duration = Duration::from_millis(2);
+
+    let idleness = &thread::current().idleness;
+    let Some(timeout) = idleness.yield_or_plan_sleep(awaited) else { return false };
+    if let Some(network) = transport::network() {
+        network.sleep(timeout.min(LONGEST_NETWORK_SLEEP));
+        return false;
+    }
+    let shared_memory = transport::shared_memory(awaited.call);
+    let mut done = false;
+    shared_memory.sleep(timeout, || {
+        if progress::poll_accepting(shared_memory, accept) {
+            idleness.reset();
+            return true;
+        }
+        done = is_done();
+        done
+    });
+    done
 }
 
 /// Polls until `is_done`. If a neighbour's plain store decides that, it calls `Peer::wake` after.
@@ -72,7 +97,7 @@ pub fn wait_step(call: Call, first: bool) {
     };
     observe::client_waits(call, first);
     if thread.idleness.is_break_due(progressed || first) {
-        thread.idleness.take_break(Accept::Everything, Awaited::anyone(call), &mut || false);
+        take_break(Accept::Everything, Awaited::anyone(call), &mut || false);
     }
 }
 
@@ -96,4 +121,10 @@ pub fn client_poll(call: Call) {
 /// Has even an empty `gasnet_AMPoll` check its caller, and yield now and then.
 pub(super) fn poll_carefully() {
     CAREFUL_POLLS.store(true, Relaxed);
+}
+
+/// Refuses further communication from this thread and from threads that have yet to call in.
+pub fn shut_down() {
+    poll_carefully();
+    thread::refuse_from_now_on();
 }

@@ -10,7 +10,7 @@ use super::endpoint::Translation;
 use super::messages::run_waiting;
 use super::packet::{Id, Name};
 use super::registry::{self, with_endpoint, with_registry};
-use crate::am::{Family, Hook};
+use crate::am::Hook;
 use crate::bootstrap::{self, Arguments};
 use crate::error::{Error, fatal};
 use crate::sys::exiting;
@@ -100,7 +100,7 @@ pub fn connect(call: Call, farewell: Farewell) -> Result<Spmd, Error> {
 }
 
 /// Keeps the bundle's handlers running while the rank is in a collective.
-static SERVE: Hook = Hook { family: Family::Am2, advance: serve, describe: || None };
+static SERVE: Hook = Hook::new(serve, || None);
 
 fn serve() -> bool {
     ending::follow_after_grace();

@@ -20,7 +20,7 @@ use crate::transport::{Busy, Incoming};
 
 static DATA: SystemHandler = SystemHandler::new(Family::Coll, 0, "a collective", on_data);
 static CREDIT: SystemHandler = SystemHandler::new(Family::Coll, 1, "a collective's credit", on_credit);
-static HOOK: Hook = Hook { family: Family::Coll, advance, describe };
+static HOOK: Hook = Hook::new(advance, describe);
 
 struct Engine {
     queues: BTreeMap<TeamId, Queue>,

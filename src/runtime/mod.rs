@@ -8,6 +8,6 @@ mod start;
 pub mod tagged;
 pub mod upc;
 
-pub use crate::am::thread::shut_down as mark_shut_down;
+pub use crate::am::shut_down as mark_shut_down;
 use start::is_shared;
 pub use start::{Conduit, allows_further_endpoints, declare_conduit, start};

@@ -12,7 +12,7 @@ use crate::endpoint::Client;
 use crate::error::{self, fatal};
 use crate::sys::memory::SharedFile;
 use crate::sys::{cpus, float, placement};
-use crate::tools::observe;
+use crate::tools;
 use crate::topology::Topology;
 use crate::transport::ofi::Network;
 use crate::transport::shm::{MAX_NEIGHBOURS, SharedMemory};
@@ -94,7 +94,7 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     bootstrap::start(arguments)?;
     error::set_rank(bootstrap::rank());
     exit::install();
-    observe::start(bootstrap::rank(), bootstrap::size());
+    tools::start(bootstrap::rank(), bootstrap::size());
 
     // Nobody knows yet who leads a neighbourhood, so every rank offers a file for its queues.
     let offered = SharedFile::create(c"gasnet-queues").map_err(|error| format!("memfd_create: {error}"))?;

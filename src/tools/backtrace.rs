@@ -9,7 +9,7 @@ use std::time::Duration;
 use gasnet_job::signals::{self, Disposition, Handler};
 use libc::{SIGABRT, SIGALRM, SIGBUS, SIGCONT, SIGFPE, SIGILL, SIGSEGV, c_int, c_void, siginfo_t};
 
-use super::observe;
+use super::{observe, output};
 use crate::config::settings::tools::{
     BACKTRACE, BACKTRACE_NODES, BACKTRACE_SIGNAL, BACKTRACE_TYPE, FREEZE_ON_ERROR,
 };
@@ -76,7 +76,7 @@ pub fn print(descriptor: RawFd) -> bool {
     if debug::client_backtrace(descriptor, chosen) {
         return true;
     }
-    let tag = observe::rank().map(|rank| format!("[{rank}] ")).unwrap_or_default();
+    let tag = output::rank().map(|rank| format!("[{rank}] ")).unwrap_or_default();
     let frames = format!("Backtrace:\n{}", Backtrace::force_capture());
     let lines: Vec<_> = frames.lines().map(|line| format!("{tag}{line}\n")).collect();
     debug::write_to(descriptor, &lines.concat()).is_ok()
@@ -84,7 +84,7 @@ pub fn print(descriptor: RawFd) -> bool {
 
 pub fn print_if_enabled(descriptor: RawFd) -> bool {
     *BACKTRACE.get()
-        && observe::rank().is_none_or(|rank| BACKTRACE_NODES.get().contains(rank))
+        && output::rank().is_none_or(|rank| BACKTRACE_NODES.get().contains(rank))
         && print(descriptor)
 }
 

@@ -5,14 +5,14 @@ use std::io::Write;
 
 use parking_lot::Mutex;
 
-use super::{numbers, observe};
+use super::{numbers, output};
 use crate::config::settings::{self, tools::VERBOSEENV};
 use crate::config::{Value, values};
 use crate::error::fatal;
 
 /// Whether this process reports the settings that are read. In a job, only rank 0 does.
 pub fn verbose() -> bool {
-    *VERBOSEENV.get() && observe::rank().unwrap_or(0) == 0
+    *VERBOSEENV.get() && output::rank().unwrap_or(0) == 0
 }
 
 /// Reports a setting, the first time that it is seen.

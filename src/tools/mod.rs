@@ -8,3 +8,20 @@ mod output;
 pub mod stats;
 pub mod timer;
 pub mod trace;
+
+use crate::config::settings::tools::FREEZE;
+
+/// Called once the rank is known, and before the ranks first wait for each other: one of them
+/// empties a file that all then write to.
+pub fn start(rank: u32, size: u32) {
+    output::RANK.get_or_init(|| rank);
+    backtrace::install();
+    environment::display_library_settings();
+    if observe::start(rank, size) {
+        // The records before a crash are the interesting ones.
+        backtrace::catch_crashes();
+    }
+    if *FREEZE.get() {
+        backtrace::freeze_here();
+    }
+}

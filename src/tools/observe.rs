@@ -3,42 +3,30 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
-use once_cell::sync::OnceCell;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use super::{backtrace, environment, stats, trace};
-use crate::config::settings::tools::FREEZE;
+use super::{output, stats, trace};
 use crate::sys::exiting;
 use crate::sys::host::monotonic_ns;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
-static FINISHING: AtomicBool = AtomicBool::new(false);
-static RANK: OnceCell<u32> = OnceCell::new();
 
-/// Called once the rank is known, and before the ranks first wait for each other: one of them
-/// empties a file that all then write to.
-pub fn start(rank: u32, size: u32) {
-    RANK.get_or_init(|| rank);
-    backtrace::install();
-    environment::display_library_settings();
-    if stats::open(rank, size) | trace::open(rank, size) {
+/// Opens the files that the settings name, and says whether there were any.
+pub(super) fn start(rank: u32, size: u32) -> bool {
+    let recording = stats::open(rank, size) | trace::open(rank, size);
+    if recording {
         ENABLED.store(true, Relaxed);
         exiting::at_exit(finish_at_exit);
-        // The records before a crash are the interesting ones.
-        backtrace::catch_crashes();
     }
-    if *FREEZE.get() {
-        backtrace::freeze_here();
-    }
+    recording
 }
 
 /// Writes the statistics and the rest of the trace. Every way out of a job should call it; calls
 /// after the first do nothing. It gives up on a lock rather than hang.
 pub fn finish() {
     if ENABLED.swap(false, Relaxed) {
-        FINISHING.store(true, Relaxed);
+        output::FINISHING.store(true, Relaxed);
         end_client_waits();
         stats::close();
         trace::close();
@@ -47,16 +35,6 @@ pub fn finish() {
 
 extern "C" fn finish_at_exit(_: c_int, _: *mut c_void) {
     finish();
-}
-
-/// On the way out this gives up soon: a signal may have stopped the thread that holds the lock.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    if FINISHING.load(Relaxed) { mutex.try_lock_for(Duration::from_millis(50)) } else { Some(mutex.lock()) }
-}
-
-/// None until a job has started.
-pub(super) fn rank() -> Option<u32> {
-    RANK.get().copied()
 }
 
 /// Whether anything is recorded. Hot paths may test this once and skip their hooks.
@@ -132,9 +110,15 @@ fn extend_client_wait(operation: &'static str, first: bool) {
     waits.entry(thread).or_insert(Wait { operation, since: now, until: now }).until = now;
 }
 
+/// Writes the statistics so far, and with `reset` starts a new table.
+pub fn dump_statistics(reset: bool) {
+    end_client_waits();
+    stats::dump(reset);
+}
+
 /// Records the latest wait of each thread, before a table is written.
-pub fn end_client_waits() {
-    let waits = lock(&CLIENT_WAITS).map(|mut waits| std::mem::take(&mut *waits));
+fn end_client_waits() {
+    let waits = output::lock(&CLIENT_WAITS).map(|mut waits| std::mem::take(&mut *waits));
     for (thread, wait) in waits.into_iter().flatten() {
         wait.record(thread);
     }

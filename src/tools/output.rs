@@ -3,12 +3,30 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::config::Setting;
 use crate::config::values::Ranks;
 use crate::error::{self, fatal};
 
 const BUFFER_BYTES: usize = 64 << 10;
+
+pub static FINISHING: AtomicBool = AtomicBool::new(false);
+pub static RANK: OnceCell<u32> = OnceCell::new();
+
+/// On the way out this gives up soon: a signal may have stopped the thread that holds the lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    if FINISHING.load(Relaxed) { mutex.try_lock_for(Duration::from_millis(50)) } else { Some(mutex.lock()) }
+}
+
+/// None until a job has started.
+pub fn rank() -> Option<u32> {
+    RANK.get().copied()
+}
 
 /// Text is appended in whole records, so that those of different ranks never mix.
 pub struct Output {

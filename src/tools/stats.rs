@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::observe;
-use super::output::Output;
+use super::output::{self, Output};
 use crate::config::settings::tools::{STATSFILE, STATSMASK, STATSNODES};
 use crate::config::values::Categories;
 use crate::sys::host::monotonic_ns;
@@ -37,13 +36,13 @@ pub(super) fn open(rank: u32, size: u32) -> bool {
 }
 
 pub(super) fn close() {
-    if let Some(mut stats) = STATS.get().and_then(observe::lock) {
+    if let Some(mut stats) = STATS.get().and_then(output::lock) {
         stats.write_table();
     }
 }
 
 fn with_stats(category: char, action: impl FnOnce(&mut Stats)) {
-    if let Some(mut stats) = STATS.get().and_then(observe::lock).filter(|stats| stats.mask.contains(category))
+    if let Some(mut stats) = STATS.get().and_then(output::lock).filter(|stats| stats.mask.contains(category))
     {
         action(&mut stats);
     }
@@ -70,9 +69,7 @@ pub fn message(category: char, text: &str) {
     with_stats(category, |stats| stats.output.add(&format!("# rank {}: {}\n", stats.rank, text.trim_end())));
 }
 
-/// Writes the table so far, and with `reset` starts a new one.
-pub fn dump(reset: bool) {
-    observe::end_client_waits();
+pub(super) fn dump(reset: bool) {
     with_stats('U', |stats| {
         stats.write_table();
         if reset {

@@ -7,8 +7,7 @@ use std::ffi::CStr;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::observe;
-use super::output::Output;
+use super::output::{self, Output};
 use crate::config::settings::tools::{TRACEFILE, TRACEFLUSH, TRACELOCAL, TRACEMASK, TRACENODES};
 use crate::config::values::Categories;
 use crate::sys::host::monotonic_ns;
@@ -74,7 +73,7 @@ pub(super) fn open(rank: u32, size: u32) -> bool {
 }
 
 pub(super) fn close() {
-    if let Some(mut trace) = TRACE.get().and_then(observe::lock) {
+    if let Some(mut trace) = TRACE.get().and_then(output::lock) {
         // The format lets a shared file, whose last writer is unknown, go without its bracket.
         if trace.is_timeline && trace.output.exclusive {
             trace.output.add("]\n");
@@ -85,7 +84,7 @@ pub(super) fn close() {
 }
 
 fn with_trace<T>(action: impl FnOnce(&mut Trace) -> T) -> Option<T> {
-    TRACE.get().and_then(observe::lock).map(|mut trace| action(&mut trace))
+    TRACE.get().and_then(output::lock).map(|mut trace| action(&mut trace))
 }
 
 pub(super) fn operation(category: char, name: &str, peer: Option<u32>, bytes: usize) {

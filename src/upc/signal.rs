@@ -4,8 +4,7 @@
 //! one is fragments that the target counts, and one above `UPC_SEM_MAXMEDIUM` is a put and then a post.
 #![allow(unsafe_code)]
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
@@ -17,7 +16,7 @@ use crate::error::fatal;
 use crate::event::{Handle, Operation};
 use crate::rma::{self, SourceUse, Transfer};
 use crate::tools::observe;
-use crate::topology::{Call, Rank};
+use crate::topology::Call;
 use crate::transport::{Busy, Incoming, MAX_MEDIUM};
 
 const ARRIVING: Call = "a semaphore post or signalling put";
@@ -47,13 +46,11 @@ struct Sending {
     put: Option<Handle>,
 }
 
-static SERIAL: AtomicU64 = AtomicU64::new(0);
 /// Asynchronous puts that the network had no room for, or that have yet to post.
 static UNSENT: Mutex<VecDeque<Sending>> = Mutex::new(VecDeque::new());
-/// How much of each fragmented put has landed, by producer and serial number.
-static LANDED: Mutex<BTreeMap<(Rank, u64), u64>> = Mutex::new(BTreeMap::new());
+static FRAGMENTED: am::Reassembler<()> = am::Reassembler::new();
 
-static HOOK: Hook = Hook { family: Family::Upc, advance: advance_unsent, describe: describe_unsent };
+static HOOK: Hook = Hook::new(advance_unsent, describe_unsent);
 
 pub fn post(call: Call, semaphore: Semaphore, count: usize) {
     // SAFETY: no bytes are read.
@@ -84,7 +81,7 @@ impl Signal {
 
     #[inline(never)]
     fn send_messages(self, waits: bool) {
-        let mut sending = Sending { signal: self, serial: SERIAL.fetch_add(1, Relaxed), sent: 0, put: None };
+        let mut sending = Sending { signal: self, serial: am::new_series(), sent: 0, put: None };
         if waits {
             am::wait_until(Awaited::rank(self.call, self.semaphore.owner()), || {
                 sending.advance(WhenBusy::Wait).is_ok()
@@ -186,11 +183,7 @@ fn on_whole(token: &Token, message: Incoming) {
 fn on_fragment(token: &Token, message: Incoming) {
     let [semaphore, count, dest, serial, len] = message.words();
     land(dest, message.payload);
-    let mut landed = LANDED.lock();
-    let so_far = landed.entry((token.source, serial)).or_default();
-    *so_far += message.payload.len() as u64;
-    if *so_far == len {
-        landed.remove(&(token.source, serial));
+    if FRAGMENTED.add(token.source, serial, message.payload.len() as u64, Some((len, ()))).is_some() {
         raise(token, semaphore, count);
     }
 }

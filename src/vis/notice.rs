@@ -1,13 +1,9 @@
 //! Peer completion: a client's handler that runs at the target once all of a put has arrived.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use parking_lot::Mutex;
 
 use super::{Direction, Options};
-use crate::am::{self, Family, SystemHandler, Token};
+use crate::am::{self, Family, Reassembler, SystemHandler, Token};
 use crate::error::fatal;
 use crate::topology::{Call, Rank};
 use crate::transport::Incoming;
@@ -38,11 +34,10 @@ thread_local! {
 
 /// Has this thread's next put run `handler` at its target. A handler of 0 cancels that.
 pub fn arm(call: Call, handler: u8, payload: *const [u8]) {
-    static LAST_SERIES: AtomicU64 = AtomicU64::new(NO_SERIES);
     if handler != 0 && payload.len() > MAX_NOTICE {
         fatal!("{call}: a payload of {} bytes is over the limit of {MAX_NOTICE}", payload.len());
     }
-    let series = LAST_SERIES.fetch_add(1, Relaxed) + 1;
+    let series = am::new_series();
     ARMED.set((handler != 0).then_some(Notice { handler, payload, series, packets: 0 }));
 }
 
@@ -73,16 +68,8 @@ impl Notice {
     }
 }
 
-/// What has come of one put. The notice may overtake the packets.
-#[derive(Default)]
-struct Arrivals {
-    packets: u64,
-    notice: Option<Delivery>,
-}
-
 struct Delivery {
     handler: u8,
-    packets: u64,
     len: usize,
     /// Of words, so that it is aligned as any Medium's payload is.
     payload: [u128; MAX_NOTICE.div_ceil(size_of::<u128>())],
@@ -97,29 +84,22 @@ impl Delivery {
 fn on_notice(token: &Token, message: Incoming) {
     let [handler, series, packets] = message.words();
     let mut delivery =
-        Delivery { handler: handler as u8, packets, len: message.payload.len(), payload: Default::default() };
+        Delivery { handler: handler as u8, len: message.payload.len(), payload: Default::default() };
     delivery.payload().copy_from_slice(message.payload);
-    record(token, series, |arrivals| arrivals.notice = Some(delivery));
+    record(token, series, 0, Some((packets, delivery)));
 }
 
 /// To be called once the packet's bytes are in place.
 pub fn packet_arrived(token: &Token, series: u64) {
     if series != NO_SERIES {
-        record(token, series, |arrivals| arrivals.packets += 1);
+        record(token, series, 1, None);
     }
 }
 
-/// Records an arrival, and runs the handler if it was the last. The lock also shows that handler
-/// what other threads have unpacked.
-fn record(token: &Token, series: u64, arrival: impl FnOnce(&mut Arrivals)) {
-    static UNFINISHED: Mutex<BTreeMap<(Rank, u64), Arrivals>> = Mutex::new(BTreeMap::new());
-    let mut unfinished = UNFINISHED.lock();
-    let arrivals = unfinished.entry((token.source, series)).or_default();
-    arrival(arrivals);
-    let Some(mut delivery) = arrivals.notice.take_if(|notice| notice.packets == arrivals.packets) else {
-        return;
-    };
-    unfinished.remove(&(token.source, series));
-    drop(unfinished);
-    token.run_client_medium(delivery.handler, &[], delivery.payload());
+/// Runs the handler if this arrival was the last. The notice may overtake the packets.
+fn record(token: &Token, series: u64, packets: u64, notice: Option<(u64, Delivery)>) {
+    static PUTS: Reassembler<Delivery> = Reassembler::new();
+    if let Some(mut delivery) = PUTS.add(token.source, series, packets, notice) {
+        am::run_client_medium(token.source, delivery.handler, delivery.payload());
+    }
 }

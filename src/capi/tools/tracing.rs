@@ -122,5 +122,5 @@ pub unsafe extern "C" fn gasneti_stats_set_mask(mask: *const c_char) {
 /// Behind GASNETT_STATS_DUMP.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_stats_dump(reset: c_int) {
-    stats::dump(reset != 0);
+    crate::tools::observe::dump_statistics(reset != 0);
 }
