@@ -4,7 +4,9 @@ DEPS_BUILD := g++ clang cmake pkg-config git
 DEPS_NETWORK := libfabric-dev mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev iproute2 nftables hostname
 DEPS_DIAGNOSIS := gdb valgrind procps python3
 DEPS_PACKAGING := debhelper dpkg-dev lintian
-DEPS_LINT := shellcheck libc6-dev-arm64-cross
+DEPS_LINT := shellcheck
+DEPS_EMULATION := qemu-system-x86 busybox-static ibverbs-providers kmod cpio qemu-user gcc-aarch64-linux-gnu \
+    libc6-dev-arm64-cross
 
 APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300
 
@@ -12,4 +14,4 @@ APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive 
 deps:
 	$(APT) update
 	$(APT) install --yes --no-install-recommends \
-	    $(DEPS_BUILD) $(DEPS_NETWORK) $(DEPS_DIAGNOSIS) $(DEPS_PACKAGING) $(DEPS_LINT)
+	    $(DEPS_BUILD) $(DEPS_NETWORK) $(DEPS_DIAGNOSIS) $(DEPS_PACKAGING) $(DEPS_LINT) $(DEPS_EMULATION)

@@ -12,6 +12,7 @@ use crate::{Job, prefix, root};
 pub struct Build {
     source: PathBuf,
     compiler: String,
+    prefix: PathBuf,
     mode: &'static str,
     flags: Vec<OsString>,
 }
@@ -22,6 +23,7 @@ impl Build {
         Self {
             source: root().join("ctests").join(source),
             compiler: "cc".into(),
+            prefix: prefix(),
             mode: "SEQ",
             flags: Vec::new(),
         }
@@ -36,6 +38,11 @@ impl Build {
         Self { compiler: compiler.into(), ..self }
     }
 
+    /// Uses another install's headers and library.
+    pub fn against(self, prefix: PathBuf) -> Self {
+        Self { prefix, ..self }
+    }
+
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.flags.extend(flags.into_iter().map(Into::into));
         self
@@ -46,13 +53,13 @@ impl Build {
         self.hash(&mut variant);
         let stem = self.source.file_stem().expect("a source file has a name").to_string_lossy();
         let path = crate::scratch(&format!("{stem}-{:x}", variant.finish())).join(&*stem);
-        let lib = prefix().join("lib");
+        let lib = self.prefix.join("lib");
 
         let mut command = Command::new(&self.compiler);
         command
             .args(["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"])
             .arg(format!("-DGASNET_{}", self.mode));
-        command.arg("-I").arg(prefix().join("include")).arg("-I").arg(root().join("ctests"));
+        command.arg("-I").arg(self.prefix.join("include")).arg("-I").arg(root().join("ctests"));
         command.args(&self.flags).arg(&self.source).arg("-o").arg(&path);
         command
             .arg("-L")
