@@ -54,9 +54,10 @@ int main(int argc, char **argv) {
     check_handlers();
     CHECK(handler_of(SIGHUP) == SIG_DFL);
     if (argc > 1) gasnet_AMPoll();
-    /* The other ranks exit now. This one outlasts the grace period and is left alone. */
+    /* The other ranks exit now. This one outlasts the time limits and is left alone. */
     if (my_rank == 0) {
-        for (int step = 0; step < 10; step++) usleep(50000);
+        int linger_ms = getenv("LINGER_MS") ? atoi(getenv("LINGER_MS")) : 500;
+        for (int step = 0; step < linger_ms / 50; step++) usleep(50000);
         puts("PASS");
     }
     return 0;

@@ -67,6 +67,8 @@ pub fn shut_down(call: Call) {
     });
     super::mark_shut_down();
     observe::finish();
+    // From here on a silent peer is not a lost one. No rank is released before all have come this far.
+    drain(DRAIN_LIMIT);
     if let Some(job) = bootstrap::membership() {
         job.finish();
         job.await_release(None);

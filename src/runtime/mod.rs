@@ -1,6 +1,7 @@
 //! The order of start-up, and the end of the job.
 
 pub mod exit;
+mod files;
 pub mod info;
 mod records;
 pub mod segments;

@@ -21,8 +21,12 @@ pub struct Limits {
 }
 
 static LIMITS: OnceCell<Limits> = OnceCell::new();
+/// Empty until the neighbourhood's segments are attached.
+static FILE: OnceCell<SharedFile> = OnceCell::new();
 
-pub(super) fn agree_on_limits(topology: &Topology) {
+/// Agrees on the limits. Collective over the job.
+pub(super) fn prepare(topology: &Topology, file: SharedFile) {
+    FILE.get_or_init(|| file);
     let local = limit::per_rank(topology.host.members.len(), topology.neighbourhood.members.len());
     let everyone = records::exchange(&[local.bytes as u64], bootstrap::all_gather);
     let global = everyone.iter().map(|limit| limit[0] as usize).min().unwrap_or(local.bytes);
@@ -81,9 +85,7 @@ pub fn attach(
     let size = if size == 0 { memory::page_size() } else { size };
     let cannot_map = |error| Error::Resource(format!("cannot map the segments of this host: {error}"));
 
-    let offered = SharedFile::create(c"gasnet-segments").map_err(cannot_map)?;
-    let request = vec![size as u64, std::process::id().into(), offered.descriptor() as u64];
-    let ((), requests) = exchange_or_fail(call, check_attachable(call, size), |()| request)?;
+    let ((), requests) = exchange_or_fail(call, check_attachable(call, size), |()| vec![size as u64])?;
 
     // One file and one mapping hold the whole neighbourhood's segments, in rank order.
     let neighbours = &topology.neighbourhood.members;
@@ -91,17 +93,15 @@ pub fn attach(
     for &rank in neighbours {
         offsets.push(offsets[offsets.len() - 1] + requests[rank as usize][0] as usize);
     }
-    let leader = &requests[neighbours[0] as usize];
-    let mapped = SharedFile::open_unless_own(leader[1] as u32, leader[2] as i32, &offered)
-        .and_then(|file| file.map(offsets[neighbours.len()]))
-        .map_err(cannot_map)
-        .map(|mapping| {
-            let address = mapping.address() + offsets[topology.neighbourhood.my_index as usize];
-            prepare(address, size);
-            (Segment::over(address, size), mapping)
-        });
+    let file = FILE.get().expect("it is set with the limits, which were checked above");
+    let mapped = file.map(offsets[neighbours.len()]).map_err(cannot_map).map(|mapping| {
+        let address = mapping.address() + offsets[topology.neighbourhood.my_index as usize];
+        prepare(address, size);
+        (Segment::over(address, size), mapping)
+    });
     let ((segment, mapping), listings) =
-        exchange_or_fail(call, mapped, |(segment, _)| listing(topology.rank, 0, segment).to_vec())?;
+        exchange_or_fail(call, mapped, |(segment, _)| listing(topology.rank, 0, segment).to_vec())
+            .inspect_err(|_| file.empty())?;
     let start = mapping.leak();
 
     let segment = Box::leak(Box::new(segment));

@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
-use super::{exit, records, segments};
+use super::{exit, files, records, segments};
 use crate::bootstrap::{self, Arguments};
 use crate::config::settings::core::SUPERNODE_MAXSIZE;
 use crate::endpoint::Client;
 use crate::error::{self, fatal};
+use crate::sys::handover::{self, Address, Files, Giver};
 use crate::sys::memory::SharedFile;
 use crate::sys::{cpus, float, placement};
 use crate::tools;
@@ -68,46 +69,44 @@ pub fn is_shared() -> bool {
 /// What each rank tells the others first.
 struct Introduction<'a> {
     host: u64,
-    pid: u32,
-    queue_descriptor: i32,
+    giver: Address,
+    most_files: u64,
     affinity: &'a [u64],
 }
 
 impl<'a> Introduction<'a> {
     fn to_words(&self) -> Vec<u64> {
-        [&[self.host, self.pid.into(), self.queue_descriptor as u64], self.affinity].concat()
+        [&[self.host, self.giver[0], self.giver[1], self.most_files], self.affinity].concat()
     }
 
     fn from_words(words: &'a [u64]) -> Self {
-        Self {
-            host: words[0],
-            pid: words[1] as u32,
-            queue_descriptor: words[2] as i32,
-            affinity: &words[3..],
-        }
+        Self { host: words[0], giver: [words[1], words[2]], most_files: words[3], affinity: &words[4..] }
     }
 }
 
 fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, String> {
     error::catch_panics();
+    let most_files = files::prepare()?;
     arguments.udp_client |= is_declared(Conduit::Udp);
     bootstrap::start(arguments)?;
     error::set_rank(bootstrap::rank());
     exit::install();
     tools::start(bootstrap::rank(), bootstrap::size());
 
-    // Nobody knows yet who leads a neighbourhood, so every rank offers a file for its queues.
-    let offered = SharedFile::create(c"gasnet-queues").map_err(|error| format!("memfd_create: {error}"))?;
-    let (host, pid, affinity) = (placement::identity(), std::process::id(), &placement::affinity());
-    let mine = Introduction { host, pid, queue_descriptor: offered.descriptor(), affinity };
+    // Nobody knows yet who leads a neighbourhood, so every rank gets ready to.
+    let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;
+    let (host, affinity) = (placement::identity(), &placement::affinity());
+    let mine = Introduction { host, giver: giver.address, most_files, affinity };
     let everyone = records::exchange(&mine.to_words(), bootstrap::all_gather);
     let everyone: Vec<_> = everyone.iter().map(|words| Introduction::from_words(words)).collect();
     let topology = place_ranks(&everyone)?;
 
-    let leader = &everyone[topology.neighbourhood.members[0] as usize];
-    let shared_memory = SharedFile::open_unless_own(leader.pid, leader.queue_descriptor, &offered)
-        .and_then(|file| SharedMemory::open(&file, topology))
-        .map_err(|error| format!("cannot map the message queues of process {}: {error}", leader.pid))?;
+    let [queues, segment_file] = share_files(giver, topology, &everyone)?;
+    let shared_memory = SharedMemory::open(&queues, topology)
+        .map_err(|error| format!("cannot map the message queues: {error}"))?;
+    if topology.neighbourhood.count > 1 {
+        files::prepare_for_network(topology, everyone.iter().map(|rank| rank.most_files));
+    }
     let network =
         (topology.neighbourhood.count > 1).then(|| Network::open(topology.host.count > 1)).transpose()?;
     transport::install(shared_memory, network);
@@ -126,9 +125,22 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     ] {
         install();
     }
-    // This exchange also keeps each leader's file open until its neighbours have mapped it.
-    segments::agree_on_limits(topology);
+    segments::prepare(topology, segment_file);
     Ok(client)
+}
+
+/// The lowest rank of each neighbourhood makes its memory files, and hands them to the others.
+fn share_files(giver: Giver, topology: &Topology, everyone: &[Introduction]) -> Result<Files, String> {
+    let neighbours = &topology.neighbourhood.members;
+    let leader = neighbours[0];
+    if leader != topology.rank {
+        return handover::take(everyone[leader as usize].giver)
+            .map_err(|error| format!("cannot get the shared memory from rank {leader}: {error}"));
+    }
+    let create = |label| SharedFile::create(label).map_err(|error| format!("memfd_create: {error}"));
+    let files = [create(c"gasnet-queues")?, create(c"gasnet-segments")?];
+    let given = giver.give(&files, neighbours.len() - 1);
+    given.map(|()| files).map_err(|error| format!("cannot hand out the shared memory: {error}"))
 }
 
 fn place_ranks(everyone: &[Introduction]) -> Result<&'static Topology, String> {

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr;
+
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 
 pub fn page_size() -> usize {
     // SAFETY: sysconf has no preconditions.
@@ -14,36 +15,23 @@ pub fn page_size() -> usize {
 
 /// A file with no name in any directory: it vanishes with its last user, and the size of
 /// `/dev/shm` does not limit it.
-pub struct SharedFile(File);
+pub struct SharedFile(pub(super) OwnedFd);
 
 impl SharedFile {
     pub fn create(label: &CStr) -> io::Result<Self> {
-        // SAFETY: the label is a C string.
-        let descriptor = unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        Ok(Self(unsafe { File::from_raw_fd(descriptor) }))
-    }
-
-    /// Opens the file that process `pid` holds as `descriptor`. If that is this process the file is
-    /// `own`, so a rank with no neighbours needs no `/proc`.
-    pub fn open_unless_own(pid: u32, descriptor: RawFd, own: &Self) -> io::Result<Self> {
-        if pid == std::process::id() {
-            return own.0.try_clone().map(Self);
-        }
-        OpenOptions::new().read(true).write(true).open(format!("/proc/{pid}/fd/{descriptor}")).map(Self)
-    }
-
-    pub fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
+        Ok(Self(memfd_create(label, MemfdFlags::CLOEXEC)?))
     }
 
     /// Sets the length and maps all of it. Every process must ask for the same length.
     pub fn map(&self, len: usize) -> io::Result<Mapping> {
-        self.0.set_len(len as u64)?;
-        Mapping::new(len, libc::MAP_SHARED, self.descriptor())
+        ftruncate(&self.0, len as u64)?;
+        Mapping::new(len, libc::MAP_SHARED, self.0.as_raw_fd())
+    }
+
+    /// Gives the memory back, once no process uses its mapping any more.
+    pub fn empty(&self) {
+        // At worst the pages stay until the job ends.
+        let _ = ftruncate(&self.0, 0);
     }
 }
 

@@ -5,6 +5,7 @@ pub mod cpus;
 pub mod debug;
 pub mod exiting;
 pub mod float;
+pub mod handover;
 pub mod host;
 pub mod memory;
 pub mod placement;

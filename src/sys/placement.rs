@@ -4,8 +4,8 @@
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// Equal for two processes only if they can open each other's descriptors through `/proc` and
-/// have the same network interfaces. It needs no name lookup.
+/// Equal for processes of one host that have the same users, process ids and network interfaces,
+/// and so can reach each other's abstract sockets. It needs no name lookup.
 pub fn identity() -> u64 {
     let mut digest = DefaultHasher::new();
     for file in ["/proc/sys/kernel/random/boot_id", "/proc/sys/kernel/hostname"] {

@@ -7,6 +7,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use libc::{c_int, pid_t};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::stdio;
 
 /// Forks a child that dies with this process. Returns its id here and `None` in the child.
 pub fn fork_dependent() -> io::Result<Option<pid_t>> {
@@ -50,16 +53,27 @@ pub fn silence_input() -> io::Result<()> {
     Ok(())
 }
 
-/// Opens `/dev/null` on whichever standard descriptors are closed, so that none of the job's own
-/// files takes their place.
+/// Opens `/dev/null` on whichever standard descriptors are closed. Otherwise a file or socket of the
+/// job's would get that number, and the program's next `printf` would write into it.
 pub fn fill_standard_descriptors() -> io::Result<()> {
-    loop {
-        let nothing = File::options().read(true).write(true).open("/dev/null")?;
-        if nothing.as_raw_fd() > libc::STDERR_FILENO {
-            return Ok(());
+    for stream in [stdio::stdin(), stdio::stdout(), stdio::stderr()] {
+        if rustix::io::fcntl_getfd(stream).is_err() {
+            // The lowest free number is this one. Programs that this one starts inherit it.
+            std::mem::forget(rustix::fs::open("/dev/null", OFlags::RDWR, Mode::empty())?);
         }
-        std::mem::forget(nothing);
     }
+    Ok(())
+}
+
+/// Adds `count` to the soft limit on open files, so that the program keeps the room that it had.
+/// Stops at the hard limit, and returns that.
+pub fn allow_more_files(count: u64) -> u64 {
+    let mut limits = getrlimit(Resource::Nofile);
+    let hard = limits.maximum.unwrap_or(u64::MAX);
+    limits.current = limits.current.map(|soft| soft.saturating_add(count).min(hard));
+    // If this is refused, the call that runs out of descriptors says so.
+    let _ = setrlimit(Resource::Nofile, limits);
+    hard
 }
 
 /// Writes a line to standard error in one piece and without a lock.

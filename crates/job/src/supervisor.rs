@@ -22,6 +22,9 @@ pub const WATCHED_SIGNALS: [c_int; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTE
 /// The least time that a failed or interrupted job's processes get to end by themselves.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
+/// The board, the ends of two pipes, and one for the moment.
+const OWN_FILES: u64 = 6;
+
 /// What a process is after [`fork_ranks`].
 pub enum Role {
     Supervisor(Box<Supervisor>),
@@ -31,12 +34,13 @@ pub enum Role {
 /// Forks `size` ranks. Returns once in each of them, and once in the calling process.
 ///
 /// The ranks share the caller's output and process group. Only rank 0 keeps its input.
+/// The standard descriptors must be open, as they are in a Rust program.
 pub fn fork_ranks(size: u32) -> io::Result<Role> {
     if !(1..=MAX_LOCAL_RANKS).contains(&size) {
         let limit = format!("one host runs from 1 to {MAX_LOCAL_RANKS} ranks");
         return Err(io::Error::other(limit));
     }
-    process::fill_standard_descriptors()?;
+    process::allow_more_files(OWN_FILES);
     let (file, board) = Board::create(size)?;
     let (quit_reader, quit_pipe) = tripwire::pipe()?;
     let (kill_reader, kill_pipe) = tripwire::pipe()?;

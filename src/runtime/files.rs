@@ -1,0 +1,39 @@
+//! Room for the job's file descriptors.
+
+use gasnet_job::process::allow_more_files;
+
+use crate::error;
+use crate::topology::Topology;
+
+/// For the launcher's service, the tree of control connections and the shared memory.
+const TO_START: u64 = 64;
+/// What libfabric opens whatever the job's size.
+const FOR_LIBFABRIC: u64 = 16;
+
+/// Comes before the library opens anything. Returns how many more files the hard limit allows.
+pub fn prepare() -> Result<u64, String> {
+    let hard_limit = allow_more_files(TO_START);
+    gasnet_job::process::fill_standard_descriptors()
+        .map_err(|error| format!("cannot open /dev/null in place of a closed standard stream: {error}"))?;
+    Ok(hard_limit)
+}
+
+/// Allows for a socket to each rank that shares no memory with this one. `hard_limits` is by rank.
+pub fn prepare_for_network(topology: &Topology, hard_limits: impl Iterator<Item = u64>) {
+    let peers = u64::from(topology.size) - topology.neighbourhood.members.len() as u64;
+    // Two ranks that connect to each other at the same moment have two sockets for a while.
+    allow_more_files(FOR_LIBFABRIC + 2 * peers);
+
+    // The job goes on, because it needs fewer over RDMA or if its ranks talk to few others.
+    let tightest = hard_limits.zip(0..).min();
+    if let Some((limit, _)) = tightest.filter(|(_, rank)| *rank == topology.rank) {
+        let open = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count) as u64;
+        let needed = open + FOR_LIBFABRIC + peers;
+        if needed > limit {
+            error::report(format_args!(
+                "warning: the hard limit on open files (ulimit -Hn) is {limit}, and a rank needs about \
+                 {needed} to talk to all the others over TCP; raise the limit, or the job may fail later"
+            ));
+        }
+    }
+}
