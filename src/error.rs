@@ -24,8 +24,8 @@ macro_rules! fatal {
 pub(crate) use fatal;
 
 static RANK: OnceCell<u32> = OnceCell::new();
-static LAST_WORDS: OnceCell<fn()> = OnceCell::new();
-static JOB_ENDER: OnceCell<fn() -> !> = OnceCell::new();
+/// The one way up from here: any layer may fail, and `ending` knows how a job ends.
+static FATAL_HANDLER: OnceCell<fn(fmt::Arguments) -> !> = OnceCell::new();
 
 /// Whether a returned [`Error`] is also printed.
 pub static VERBOSE: AtomicBool = AtomicBool::new(true);
@@ -35,14 +35,8 @@ pub fn set_rank(rank: u32) {
     RANK.get_or_init(|| rank);
 }
 
-/// Says what to do between a fatal message and the end of the job, such as print a backtrace.
-pub fn set_last_words(hook: fn()) {
-    LAST_WORDS.get_or_init(|| hook);
-}
-
-/// Says how to end the job after a fatal message. Until then the process aborts.
-pub fn set_job_ender(ender: fn() -> !) {
-    JOB_ENDER.get_or_init(|| ender);
+pub fn set_fatal_handler(handler: fn(fmt::Arguments) -> !) {
+    FATAL_HANDLER.get_or_init(|| handler);
 }
 
 /// Writes one line to standard error in a single call, so that ranks do not interleave.
@@ -58,14 +52,11 @@ pub fn report(message: fmt::Arguments) {
 #[cold]
 #[inline(never)]
 pub fn end_job_with(message: fmt::Arguments) -> ! {
+    if let Some(handler) = FATAL_HANDLER.get() {
+        handler(message);
+    }
     report(format_args!("fatal: {message}"));
-    if let Some(last_words) = LAST_WORDS.get() {
-        last_words();
-    }
-    match JOB_ENDER.get() {
-        Some(end_job) => end_job(),
-        None => std::process::abort(),
-    }
+    std::process::abort()
 }
 
 /// Turns a panic, which is always a bug of ours, into a fatal message.

@@ -24,6 +24,8 @@ mod endpoint;
 
 mod am;
 
+mod ending;
+
 mod rma;
 
 mod atomics;

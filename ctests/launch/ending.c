@@ -53,6 +53,16 @@ static void misuse(void) {
     poll_for_ever();
 }
 
+static void misuse_everywhere(void) {
+    barrier();
+    gex_AM_RequestShort0(world, job_size + my_rank, COUNT_REQUEST, 0);
+}
+
+static void return_while_others_sleep(void) {
+    if (acts()) exit(number);
+    sleep_for_ever();
+}
+
 static void on_quit(int signal_number) {
     (void)signal_number;
     printf("rank %u got SIGQUIT\n", (unsigned)my_rank);
@@ -200,6 +210,8 @@ static const struct {
     SCENARIO(vanish_while_others_wait),
     SCENARIO(die_of_signal),
     SCENARIO(misuse),
+    SCENARIO(misuse_everywhere),
+    SCENARIO(return_while_others_sleep),
     SCENARIO(catch_quit),
     SCENARIO(catch_quit_on_interrupt),
     SCENARIO(ignore_quit),

@@ -64,7 +64,13 @@ fn one_rank_s_status_is_the_job_s() {
     at_once(["exit_while_others_compute", "return_while_others_wait", "exit_in_handler"], |scenario| {
         with_each(everywhere(), &ENDING, |job| {
             let outcome = ends_with(7, job, &[scenario, "7"]);
-            assert!(outcome.stderr.contains("rank 2 exited with status 7"), "{outcome}");
+            // A client that calls gasnet_exit has asked for the end, and its output stays its own.
+            let note = ": rank 2 exited with status 7; stopping the other ranks\n";
+            let asked = scenario.starts_with("exit");
+            assert!(
+                if asked { outcome.stderr.is_empty() } else { outcome.stderr.ends_with(note) },
+                "{outcome}"
+            );
         });
     });
 }
@@ -99,7 +105,11 @@ fn ranks_that_ignore_sigquit_or_get_stuck_obeying_it_still_end() {
 fn after_status_0_the_others_get_the_grace_period() {
     with_each(under_every_launcher(), &ENDING, |job| {
         let outcome = ends_with(0, job.env("GASNET_EXITTIMEOUT", "700ms"), &["catch_quit", "0"]);
-        assert!(outcome.elapsed > Duration::from_millis(700), "{outcome}");
+        assert!(outcome.elapsed > Duration::from_millis(700) && outcome.stderr.is_empty(), "{outcome}");
+    });
+    with_each(everywhere(), &ENDING, |job| {
+        let outcome =
+            ends_with(0, job.env("GASNET_EXITTIMEOUT", "100ms"), &["return_while_others_sleep", "0"]);
         assert!(outcome.stderr.contains("GASNET_EXITTIMEOUT"), "{outcome}");
     });
 }
@@ -147,6 +157,17 @@ fn a_fatal_error_is_the_only_message() {
         let outcome = ends_with(128 + libc::SIGABRT, job, &["misuse"]);
         assert!(outcome.stderr.contains("rank 2") && outcome.stderr.lines().count() == 1, "{outcome}");
     });
+}
+
+#[test]
+fn a_failure_in_every_rank_is_reported_once() {
+    let once = |job: Job, word| {
+        let outcome = job.args(["misuse_everywhere"]).fails_with(&[word]);
+        assert_eq!(outcome.stderr.matches("fatal:").count(), 1, "{outcome}");
+    };
+    with_each(under_every_launcher(), &ENDING, |job| once(job, "gex_AM_RequestShort"));
+    // This one comes before the ranks have met.
+    once(ENDING.on(RANKS).env("GASNET_EXITTIMEOUT", "soon"), "GASNET_EXITTIMEOUT");
 }
 
 #[test]

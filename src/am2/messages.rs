@@ -8,11 +8,11 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::client::Token;
-use super::ending;
 use super::endpoint::Verdict;
 use super::packet::{Content, Header, Id, Name, Packet, Refusal};
 use super::registry::{REGISTRY, Registry, with_endpoint, with_registry};
 use crate::am::{self, Awaited, Family, SystemHandler, WhenBusy};
+use crate::ending;
 use crate::error::{Error, fatal};
 use crate::topology::{self, Call};
 use crate::transport::{Busy, Class, Incoming};
@@ -116,7 +116,7 @@ pub fn poll(call: Call, bundle: Id) -> Result<(), Error> {
     }
     am::client_poll(call);
     if !run_waiting(bundle) {
-        ending::follow();
+        ending::spmd::follow();
     }
     Ok(())
 }
@@ -127,7 +127,7 @@ pub fn wait(call: Call, bundle: Id) -> Result<(), Error> {
         fatal!("{call} would wait for ever: call AM_SetEventMask(bundle, AM_NOTEMPTY) first");
     }
     am::wait_until(Awaited::anyone(call), || {
-        ending::follow();
+        ending::spmd::follow();
         waiting_count(bundle) != Some(0)
     });
     poll(call, bundle)

@@ -1,7 +1,6 @@
 //! The AM-2 interface: endpoints with tags, translation tables and segments, polled by the bundle.
 
 mod client;
-pub mod ending;
 mod endpoint;
 mod messages;
 mod packet;

@@ -5,7 +5,6 @@ use std::hash::{BuildHasher, RandomState};
 
 use once_cell::sync::OnceCell;
 
-use super::ending::{self, Farewell};
 use super::endpoint::Translation;
 use super::messages::run_waiting;
 use super::packet::{Id, Name};
@@ -15,7 +14,7 @@ use crate::bootstrap::{self, Arguments};
 use crate::error::{Error, fatal};
 use crate::sys::exiting;
 use crate::topology::{self, Call};
-use crate::{coll, team};
+use crate::{coll, ending, team};
 
 #[derive(Clone, Copy)]
 pub struct Spmd {
@@ -74,7 +73,7 @@ pub fn launch(
 }
 
 /// Makes the bundle and the endpoint, once the library has started. Every rank calls it.
-pub fn connect(call: Call, farewell: Farewell) -> Result<Spmd, Error> {
+pub fn connect(call: Call) -> Result<Spmd, Error> {
     if SPMD.get().is_some() {
         return Err(Error::Resource("it has been called before".to_owned()));
     }
@@ -95,7 +94,6 @@ pub fn connect(call: Call, farewell: Farewell) -> Result<Spmd, Error> {
             endpoint.map(rank.into(), Translation { name: Name { rank, id: id as Id }, tag: tag_of(rank) })
         })
     })?;
-    ending::install(farewell);
     Ok(*SPMD.get_or_init(|| Spmd { bundle, endpoint, job_number }))
 }
 
@@ -103,7 +101,7 @@ pub fn connect(call: Call, farewell: Farewell) -> Result<Spmd, Error> {
 static SERVE: Hook = Hook::new(serve, || None);
 
 fn serve() -> bool {
-    ending::follow_after_grace();
+    ending::spmd::follow_after_grace();
     SPMD.get().is_some_and(|spmd| run_waiting(spmd.bundle))
 }
 

@@ -6,26 +6,26 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use gasnet_job::{Cause, How, Member, Role, Ticket};
+use gasnet_job::{Cause, How, Invitation, Member, Role};
 use parking_lot::Mutex;
 
 use super::{Arguments, Membership};
 use crate::config::settings::launch::{EXIT_TIMEOUT, NODEFILE, PSHM_NODES, SSH_NODEFILE, SSH_SERVERS};
-use crate::sys::exiting;
+use crate::sys::{environment, exiting};
 
 struct Supervised {
     member: Member,
     next_gather: Mutex<u64>,
 }
 
-/// The ticket that `gasnetrun` left for this process. A program that it starts is not a rank too.
-pub fn inherited_ticket() -> Result<Option<Ticket>, String> {
-    let Some(text) = exiting::take_variable(Ticket::VARIABLE) else { return Ok(None) };
-    text.to_string_lossy().parse().map(Some).map_err(|error| format!("{}: {error}", Ticket::VARIABLE))
+/// The invitation that `gasnetrun` left for this process. A program that it starts is not a rank too.
+pub fn inherited_invitation() -> Result<Option<Invitation>, String> {
+    let Some(text) = environment::take(Invitation::VARIABLE) else { return Ok(None) };
+    text.to_string_lossy().parse().map(Some).map_err(|error| format!("{}: {error}", Invitation::VARIABLE))
 }
 
-pub fn join(ticket: Ticket) -> Result<Box<dyn Membership>, String> {
-    let member = Member::join(ticket, *EXIT_TIMEOUT.get()).map_err(|error| match error.kind() {
+pub fn join(invitation: Invitation) -> Result<Box<dyn Membership>, String> {
+    let member = Member::join(invitation, *EXIT_TIMEOUT.get()).map_err(|error| match error.kind() {
         std::io::ErrorKind::Other => format!("cannot join the job: {error}"),
         _ => format!(
             "cannot join the job: {error}; /proc must be mounted, and whatever runs between \
@@ -80,7 +80,7 @@ pub fn fork(size: u64) -> Result<Box<dyn Membership>, String> {
     EXIT_TIMEOUT.get();
     exiting::flush_all_streams();
     match gasnet_job::fork_ranks(size.try_into().unwrap_or(u32::MAX)) {
-        Ok(Role::Rank(ticket)) => join(ticket),
+        Ok(Role::Rank(invitation)) => join(invitation),
         Ok(Role::Supervisor(supervisor)) => supervisor.run("gasnet"),
         Err(error) if PSHM_NODES.get().is_some() => Err(format!("GASNET_PSHM_NODES={size}: {error}")),
         Err(error) => Err(format!("cannot start the {size} ranks that the first argument asks for: {error}")),
@@ -102,6 +102,10 @@ impl Membership for Supervised {
 
     fn barrier(&self, poll: &mut dyn FnMut()) {
         self.member.barrier(Some(poll));
+    }
+
+    fn claim_report(&self, kind: u32) -> bool {
+        self.member.claim_report(kind)
     }
 
     fn announce(&self, how: How) {

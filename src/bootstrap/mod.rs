@@ -4,7 +4,9 @@
 mod cluster;
 mod local;
 
-use gasnet_job::{Cause, How, Ticket};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use gasnet_job::{Cause, How, Invitation};
 use once_cell::sync::OnceCell;
 
 use crate::config::settings::launch::PSHM_NODES;
@@ -37,6 +39,8 @@ pub trait Membership: Send + Sync {
     fn size(&self) -> u32;
     fn all_gather(&self, mine: &[u8]) -> std::io::Result<Vec<Vec<u8>>>;
     fn barrier(&self, poll: &mut dyn FnMut());
+    /// Whether this is the first rank with a failure of this kind, which is never 0. In doubt it is.
+    fn claim_report(&self, kind: u32) -> bool;
 
     /// Starts the end of the job.
     fn announce(&self, how: How);
@@ -55,19 +59,25 @@ pub trait Membership: Send + Sync {
 
 /// Stays empty in a job of one rank that nothing launched.
 static MEMBERSHIP: OnceCell<Box<dyn Membership>> = OnceCell::new();
+/// The rank that a launcher has offered this process.
+static OFFERED_RANK: AtomicU32 = AtomicU32::new(0);
 
 /// Joins the job. It may fork.
 pub fn start(arguments: &mut Arguments) -> Result<(), String> {
-    if let Some(membership) = join(arguments)? {
+    let joined = join(arguments)?;
+    OFFERED_RANK.store(0, Relaxed);
+    if let Some(membership) = joined {
         MEMBERSHIP.set(membership).map_err(|_| "this process has already joined a job")?;
     }
     Ok(())
 }
 
 fn join(arguments: &mut Arguments) -> Result<Option<Box<dyn Membership>>, String> {
-    if let Some(ticket) = local::inherited_ticket()? {
-        return local::join(ticket).map(Some);
+    if let Some(invitation) = local::inherited_invitation()? {
+        OFFERED_RANK.store(invitation.rank(), Relaxed);
+        return local::join(invitation).map(Some);
     }
+    OFFERED_RANK.store(cluster::offered_rank(), Relaxed);
     if let Some(membership) = cluster::join()? {
         return Ok(Some(membership));
     }
@@ -81,9 +91,14 @@ fn join(arguments: &mut Arguments) -> Result<Option<Box<dyn Membership>>, String
 /// Whether something other than the program's arguments decides the job's size. It needs no `start`.
 pub fn is_launched() -> bool {
     membership().is_some()
-        || std::env::var_os(Ticket::VARIABLE).is_some()
+        || std::env::var_os(Invitation::VARIABLE).is_some()
         || cluster::is_offered()
         || PSHM_NODES.get().is_some()
+}
+
+/// Whether this process is to be a rank other than 0, and has not joined its job.
+pub fn awaits_rank_0() -> bool {
+    OFFERED_RANK.load(Relaxed) != 0
 }
 
 pub fn membership() -> Option<&'static dyn Membership> {

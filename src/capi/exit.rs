@@ -6,12 +6,12 @@ use std::ffi::c_int;
 /// C streams are written out, but `atexit` hooks do not run.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_exit(exitcode: c_int) -> ! {
-    crate::runtime::exit::exit(exitcode)
+    crate::ending::exit(exitcode)
 }
 
 /// Ends the job and returns, so that the process can carry on without it. Every rank calls it, once
 /// its communication is complete. Segments stay mapped. The library cannot be used or started again.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnetrs_shutdown() {
-    crate::runtime::exit::shut_down("gasnetrs_shutdown");
+    crate::ending::shut_down("gasnetrs_shutdown");
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
-use super::{exit, files, records, segments};
+use super::{files, records, segments};
 use crate::bootstrap::{self, Arguments};
 use crate::config::settings::core::SUPERNODE_MAXSIZE;
 use crate::endpoint::Client;
@@ -17,7 +17,7 @@ use crate::tools;
 use crate::topology::Topology;
 use crate::transport::ofi::Network;
 use crate::transport::shm::{MAX_NEIGHBOURS, SharedMemory};
-use crate::{am, am2, atomics, coll, rma, tagged, team, transport, upc, vis};
+use crate::{am, am2, atomics, coll, ending, rma, tagged, team, transport, upc, vis};
 
 /// The names under which clients know the library, where the name changes what they are promised.
 #[derive(Clone, Copy)]
@@ -85,13 +85,14 @@ impl<'a> Introduction<'a> {
 }
 
 fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, String> {
+    ending::catch_fatal_errors();
     error::catch_panics();
     let most_files = files::prepare()?;
     arguments.udp_client |= is_declared(Conduit::Udp);
     bootstrap::start(arguments)?;
     error::set_rank(bootstrap::rank());
-    exit::install();
     tools::start(bootstrap::rank(), bootstrap::size());
+    ending::install();
 
     // Nobody knows yet who leads a neighbourhood, so every rank gets ready to.
     let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::exit;
 use crate::error::{self, fatal};
 use crate::topology::{self, Call, Topology};
-use crate::{sys, tagged};
+use crate::{ending, sys, tagged};
 
 const BEFORE_INIT: u8 = 0;
 const RUNNING: u8 = 1;
@@ -44,12 +43,12 @@ pub fn finalize() {
     let is_shared_somewhere = tagged::any_rank(CALL, super::is_shared());
     PHASE.store(FINALIZED, Relaxed);
     if !is_shared_somewhere {
-        exit::shut_down(CALL);
+        ending::shut_down(CALL);
     }
 }
 
 pub fn abort(code: i32) -> ! {
     error::report(format_args!("MPI_Abort was called with error code {code}"));
     // A status has 8 bits, and a failure must not wrap round to success.
-    exit::exit(if code != 0 && code as u8 == 0 { 1 } else { code })
+    ending::exit(if code != 0 && code as u8 == 0 { 1 } else { code })
 }

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{exit, segments};
-use crate::am;
+use super::segments;
 use crate::bootstrap::Arguments;
 use crate::error::fatal;
 use crate::sys::exiting;
@@ -14,6 +13,7 @@ use crate::topology::{self, Call};
 use crate::upc::job::{self, Job};
 use crate::upc::statics::{self, Layout, Object};
 use crate::upc::{MAX_THREADS, barrier, heap, memory};
+use crate::{am, ending};
 
 /// The object lists of the program and its libraries, in the order in which they were loaded.
 static MODULES: Mutex<Vec<&'static [Object]>> = Mutex::new(Vec::new());
@@ -83,7 +83,6 @@ pub fn start(publish: impl FnOnce(&Job)) {
     heap::install(job);
     publish(job);
     layout.place(static_start, &objects);
-    barrier::EXIT.get_or_init(|| exit::exit);
     PROCESS.store(std::process::id(), Relaxed);
     exiting::at_exit(on_exit);
     barrier::anonymous(START);
@@ -102,5 +101,5 @@ pub fn exit_all(status: c_int) -> ! {
         exiting::flush_all_streams();
         barrier::dismiss_others("upc_global_exit");
     }
-    exit::exit(status)
+    ending::exit(status)
 }

@@ -97,12 +97,3 @@ pub fn set_alarm(seconds: u32) {
     // SAFETY: the call touches no memory.
     unsafe { libc::alarm(seconds) };
 }
-
-/// Takes a variable out of the environment, so that programs which this one starts do not see it.
-pub fn take_variable(name: &str) -> Option<std::ffi::OsString> {
-    let value = std::env::var_os(name)?;
-    // SAFETY: unsetenv frees nothing and only moves pointers down the table, so a thread that reads
-    // the environment at this moment still sees valid strings.
-    unsafe { std::env::remove_var(name) };
-    Some(value)
-}

@@ -3,6 +3,7 @@
 pub mod cgroup;
 pub mod cpus;
 pub mod debug;
+pub mod environment;
 pub mod exiting;
 pub mod float;
 pub mod handover;

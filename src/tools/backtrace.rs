@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use gasnet_job::signals::{self, Disposition, Handler};
 use libc::{SIGABRT, SIGALRM, SIGBUS, SIGCONT, SIGFPE, SIGILL, SIGSEGV, c_int, c_void, siginfo_t};
+use once_cell::sync::OnceCell;
 
 use super::{observe, output};
 use crate::config::settings::tools::{
@@ -16,14 +17,16 @@ use crate::config::settings::tools::{
 use crate::error;
 use crate::sys::{debug, exiting, host};
 
-/// Hooks fatal errors and, only if a setting asks for it, signals that the client has left alone.
+/// Whether a fatal error is to give a backtrace or wait for a debugger. Unset before [`install`].
+static WANTED: OnceCell<bool> = OnceCell::new();
+
+/// Reads the settings and, only if they ask for it, hooks signals that the client has left alone.
 pub fn install() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         // Read now: a bad value found inside the fatal path would hide the first error.
         let (backtrace, freeze, _) = (*BACKTRACE.get(), *FREEZE_ON_ERROR.get(), BACKTRACE_NODES.get());
-        error::set_last_words(last_words);
-        if backtrace || freeze {
+        if *WANTED.get_or_init(|| backtrace || freeze) {
             catch_crashes();
         }
         if let Some(signal) = BACKTRACE_SIGNAL.get() {
@@ -60,9 +63,14 @@ extern "C" fn on_crash(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
     signals::die_of(signal)
 }
 
-fn last_words() {
+pub fn is_wanted() -> bool {
+    WANTED.get() == Some(&true)
+}
+
+/// What comes between a fatal message or a crash and the end of the process.
+pub fn last_words() {
     static SPOKEN: AtomicBool = AtomicBool::new(false);
-    if !SPOKEN.swap(true, Relaxed) {
+    if WANTED.get().is_some() && !SPOKEN.swap(true, Relaxed) {
         observe::finish();
         freeze_if_enabled();
         debug::call_error_hook();

@@ -3,16 +3,14 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use once_cell::sync::OnceCell;
-
 use super::job;
 use crate::am::{self, Awaited, Family, SystemHandler, Token, WhenBusy};
 use crate::coll::named::{self, Name};
 use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::error::{self, fatal};
-use crate::team;
 use crate::topology::Call;
 use crate::transport::Incoming;
+use crate::{ending, team};
 
 pub fn notify(call: Call, value: Option<i32>) {
     fence(SeqCst);
@@ -61,15 +59,10 @@ pub fn at_termination(status: i32) {
     named::wait(CALL, world, Name::Anonymous);
 }
 
-/// Ends this rank at once. The layer that knows how sets it.
-pub static EXIT: OnceCell<fn(i32) -> !> = OnceCell::new();
-
 pub static QUIT: SystemHandler = SystemHandler::new(Family::Upc, 4, "upc_global_exit", on_quit);
 
 fn on_quit(_: &Token, _: Incoming) {
-    if let Some(exit) = EXIT.get() {
-        exit(0);
-    }
+    ending::exit(0)
 }
 
 /// A job that ends with status 0 gives its ranks a period of grace. This tells them not to use it.

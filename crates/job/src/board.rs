@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use crate::MAX_LOCAL_RANKS;
 
-/// Changes with the layout, so that a launcher and a library that disagree say so.
+/// Names the layout, which programs that hold the static library keep for ever.
 const MAGIC: [u8; 8] = *b"gasnet01";
 
 /// How far a rank has come. It only moves forward.
@@ -47,6 +47,15 @@ pub struct Board {
     pub barrier_arrivals: AtomicU32,
     pub barrier_round: AtomicU32,
     stages: [AtomicU8; MAX_LOCAL_RANKS as usize],
+}
+
+/// Whether no other living process has claimed `number`. A claim is a lock on that byte of the file.
+pub fn claim(file: &File, number: u32) -> bool {
+    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+    let byte = libc::flock { l_type, l_whence, l_start: number.into(), l_len: 1, l_pid: 0 };
+    // SAFETY: the command only reads the record.
+    let refused = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &byte) } != 0;
+    !(refused && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock)
 }
 
 impl Board {

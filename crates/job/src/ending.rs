@@ -19,8 +19,10 @@ const TO_QUIT_PER_RANK: Duration = Duration::from_millis(2);
 /// The way in which one rank, or the launcher, began the end of the job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum How {
-    /// `gasnet_exit`, `exit` or a return from `main`, with this status.
+    /// `gasnet_exit` with this status. The client has asked for the job's end, so nothing is said of it.
     Exit(u8),
+    /// `exit` or a return from `main`, with this status.
+    Return(u8),
     /// The process ended with this status behind the library's back, as `_exit` does.
     SilentExit(u8),
     /// A fatal error, which the rank has already reported.
@@ -45,6 +47,8 @@ impl Cause {
     pub fn pack(self) -> u64 {
         let (kind, detail) = match self.how {
             How::Exit(status) => (1, status),
+            // A program with an older library in it reads only the low byte of the kind.
+            How::Return(status) => (0x101, status),
             How::SilentExit(status) => (2, status),
             How::Fatal => (3, 0),
             How::Signal(signal) => (4, signal),
@@ -55,9 +59,10 @@ impl Cause {
     }
 
     pub fn unpack(word: u64) -> Option<Self> {
-        let [detail, kind, ..] = word.to_le_bytes();
+        let [detail, kind, variant, ..] = word.to_le_bytes();
         let how = match kind {
-            1 => How::Exit(detail),
+            1 if variant == 0 => How::Exit(detail),
+            1 => How::Return(detail),
             2 => How::SilentExit(detail),
             3 => How::Fatal,
             4 => How::Signal(detail),
@@ -72,7 +77,7 @@ impl Cause {
     /// The exit status that stands for this cause, by the shell's convention.
     pub fn status(self) -> u8 {
         match self.how {
-            How::Exit(status) | How::SilentExit(status) => status,
+            How::Exit(status) | How::Return(status) | How::SilentExit(status) => status,
             How::Signal(signal) | How::Interrupt(signal) => 128 | signal,
             How::Fatal => 128 | libc::SIGABRT as u8,
             How::Lost => 1,
@@ -82,7 +87,7 @@ impl Cause {
     /// A graver cause replaces a milder one. Among equals the first stays.
     fn gravity(self) -> u8 {
         match self.how {
-            How::Exit(0) => 0,
+            How::Exit(0) | How::Return(0) => 0,
             How::SilentExit(0) => 1,
             _ => 2,
         }
@@ -93,7 +98,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let rank = self.rank;
         match self.how {
-            How::Exit(status) => write!(out, "rank {rank} exited with status {status}"),
+            How::Exit(status) | How::Return(status) => write!(out, "rank {rank} exited with status {status}"),
             How::SilentExit(0) => {
                 write!(out, "rank {rank} ended without calling gasnet_exit or exit")
             }
@@ -140,7 +145,7 @@ impl Timeline {
             return false;
         }
         let wait = match cause.how {
-            How::Exit(0) | How::Interrupt(_) => grace.min(FOR_EVER),
+            How::Exit(0) | How::Return(0) | How::Interrupt(_) => grace.min(FOR_EVER),
             How::SilentExit(0) => grace.min(AFTER_SILENT_EXIT),
             _ => SETTLE,
         };
@@ -184,10 +189,10 @@ impl Timeline {
     pub fn reason_to_quit(&self) -> Option<String> {
         let cause = self.cause?;
         match cause.how {
-            How::Exit(0) => {
+            How::Return(0) => {
                 Some(format!("{cause}; stopping the ranks that are still running after GASNET_EXITTIMEOUT"))
             }
-            How::Exit(_) | How::SilentExit(_) => Some(format!("{cause}; stopping the other ranks")),
+            How::Return(_) | How::SilentExit(_) => Some(format!("{cause}; stopping the other ranks")),
             _ => None,
         }
     }
@@ -210,7 +215,7 @@ mod tests {
     #[test]
     fn causes_survive_packing() {
         use How::*;
-        for how in [Exit(0), SilentExit(255), Fatal, Signal(9), Interrupt(2), Lost] {
+        for how in [Exit(0), Return(3), SilentExit(255), Fatal, Signal(9), Interrupt(2), Lost] {
             for rank in [0, u32::MAX] {
                 let cause = Cause { rank, how };
                 assert_eq!(Cause::unpack(cause.pack()), Some(cause));

@@ -1,24 +1,21 @@
 //! Sleeping on a word that another process, thread or signal handler changes.
 
-use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use rustix::thread::futex::{self, Flags};
 
 /// Sleeps while `word` holds `seen`, for `timeout` at most. May return early.
 pub fn wait(word: &AtomicU32, seen: u32, timeout: Option<Duration>) {
-    let limit = timeout.map(|timeout| libc::timespec {
-        tv_sec: timeout.as_secs() as _,
-        tv_nsec: timeout.subsec_nanos().into(),
-    });
-    let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: the kernel only reads the word and the timeout, and both outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAIT, seen, limit) };
+    let limit = timeout.and_then(|timeout| timeout.try_into().ok());
+    // Every error means that the caller should look at the word again.
+    let _ = futex::wait(word, Flags::empty(), seen, limit.as_ref());
 }
 
 /// Wakes up to `sleepers` threads that wait on `word`.
 pub fn wake(word: &AtomicU32, sleepers: i32) {
-    // SAFETY: the kernel uses the address only as a key.
-    unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_WAKE, sleepers) };
+    // It cannot fail for a valid word.
+    let _ = futex::wake(word, Flags::empty(), sleepers as u32);
 }
 
 /// Adds one to `word` and wakes all who sleep on it. Safe in a signal handler.
@@ -39,5 +36,15 @@ pub fn await_change(word: &AtomicU32, seen: u32, mut poll: Option<&mut dyn FnMut
         }
         wait(word, seen, poll.is_some().then_some(nap));
         nap = LONGEST_NAP.min(nap * 3 / 2);
+    }
+}
+
+/// Returns once `word` has moved on from `seen`, or after `limit`.
+pub fn await_change_for(word: &AtomicU32, seen: u32, limit: Duration) {
+    let start = Instant::now();
+    while word.load(Ordering::SeqCst) == seen
+        && let Some(left) = limit.checked_sub(start.elapsed())
+    {
+        wait(word, seen, Some(left));
     }
 }

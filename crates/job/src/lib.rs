@@ -2,13 +2,12 @@
 //!
 //! `gasnetrun` and the library share this crate, because a program started with
 //! `GASNET_PSHM_NODES` is its own launcher. [`fork_ranks`] splits a process into one
-//! [`Supervisor`] and the ranks, each of which turns its [`Ticket`] into a [`Member`].
+//! [`Supervisor`] and the ranks, each of which turns its [`Invitation`] into a [`Member`].
 //! The two sides talk through a shared page, so neither needs a thread or a socket.
 
 #[allow(unsafe_code)]
 mod board;
 mod ending;
-#[allow(unsafe_code)]
 pub mod futex;
 mod member;
 #[allow(unsafe_code)]
@@ -21,7 +20,7 @@ mod supervisor;
 mod tripwire;
 
 pub use ending::{Cause, How, Step, Timeline};
-pub use member::{Member, Ticket};
+pub use member::{Invitation, Member};
 pub use supervisor::{Role, Supervisor, WATCHED_SIGNALS, fork_ranks};
 
 /// The most ranks that one supervisor starts.

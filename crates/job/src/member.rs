@@ -15,36 +15,40 @@ use crate::{futex, records, tripwire};
 
 /// A rank's number and the descriptors that it inherited from its supervisor.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct Invitation {
     pub(crate) rank: u32,
     pub(crate) board: RawFd,
     pub(crate) quit_pipe: RawFd,
     pub(crate) kill_pipe: RawFd,
 }
 
-impl Ticket {
-    /// The environment variable that carries a ticket across `exec`.
+impl Invitation {
+    /// The environment variable that carries an invitation across `exec`.
     pub const VARIABLE: &str = "GASNETI_JOB";
     /// The status of a job whose program cannot be started, by the shell's convention.
     pub const CANNOT_RUN: u8 = 127;
 
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
     /// Fails the job because the program could not be started. Returns whether this is the first
     /// rank to do so, and hence the one to say why.
     pub fn forfeit(&self) -> bool {
-        let cause = Cause { rank: self.rank, how: How::Exit(Self::CANNOT_RUN) };
+        let cause = Cause { rank: self.rank, how: How::Return(Self::CANNOT_RUN) };
         tripwire::reopen(self.board, true)
             .and_then(|file| Board::map(&file))
             .map_or(true, |board| post(board, cause))
     }
 }
 
-impl fmt::Display for Ticket {
+impl fmt::Display for Invitation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}:{}:{}:{}", self.rank, self.board, self.quit_pipe, self.kill_pipe)
     }
 }
 
-impl FromStr for Ticket {
+impl FromStr for Invitation {
     type Err = io::Error;
 
     fn from_str(text: &str) -> io::Result<Self> {
@@ -61,7 +65,7 @@ impl FromStr for Ticket {
 /// Posts a cause, and returns whether it is the first of its kind.
 fn post(board: &Board, cause: Cause) -> bool {
     let first = match cause.how {
-        How::Exit(0) => &board.first_success,
+        How::Exit(0) | How::Return(0) => &board.first_success,
         _ => &board.first_failure,
     };
     let is_first = first.compare_exchange(0, cause.pack(), SeqCst, SeqCst).is_ok();
@@ -83,21 +87,21 @@ pub struct Member {
 impl Member {
     /// Joins the job. From here on the process dies with its supervisor, and gets SIGQUIT when
     /// another rank ends the job: after `grace` if that rank's status is 0.
-    pub fn join(ticket: Ticket, grace: Duration) -> io::Result<Self> {
-        let Ticket { rank, .. } = ticket;
-        let file = tripwire::reopen(ticket.board, true)?;
+    pub fn join(invitation: Invitation, grace: Duration) -> io::Result<Self> {
+        let Invitation { rank, .. } = invitation;
+        let file = tripwire::reopen(invitation.board, true)?;
         let board = Board::map(&file)?;
         if rank >= board.size.load(SeqCst) || board.reach(rank, Stage::Running) != Stage::Absent {
             return Err(io::Error::other(format!(
                 "another program has already been rank {rank} of this job"
             )));
         }
-        let (kill_pipe, supervised) = tripwire::arm(ticket.kill_pipe, libc::SIGKILL)?;
+        let (kill_pipe, supervised) = tripwire::arm(invitation.kill_pipe, libc::SIGKILL)?;
         if !supervised {
             return Err(io::Error::other("the launcher has ended"));
         }
-        let (quit_pipe, _) = tripwire::arm(ticket.quit_pipe, libc::SIGQUIT)?;
-        for inherited in [ticket.board, ticket.quit_pipe, ticket.kill_pipe] {
+        let (quit_pipe, _) = tripwire::arm(invitation.quit_pipe, libc::SIGQUIT)?;
+        for inherited in [invitation.board, invitation.quit_pipe, invitation.kill_pipe] {
             tripwire::close_inherited(inherited);
         }
         let grace_ms = grace.as_millis().clamp(1, u32::MAX.into()) as u64;
@@ -146,6 +150,11 @@ impl Member {
         let all = records::read(&mut rest, self.size())?;
         *start += (bytes.len() - rest.len()) as u64;
         Ok(all)
+    }
+
+    /// Whether this is the first rank with a failure of this kind, and so the one to report it.
+    pub fn claim_report(&self, kind: u32) -> bool {
+        crate::board::claim(&self.file, kind)
     }
 
     /// Says that this rank is exiting, and why.

@@ -122,6 +122,25 @@ pub fn unblock(signals: impl IntoIterator<Item = c_int>) {
     change_mask(libc::SIG_UNBLOCK, signals);
 }
 
+/// Runs `work` with signals blocked, so that a thread which it starts takes none of the client's.
+pub fn while_blocked<T>(work: impl FnOnce() -> T) -> T {
+    // A fault whose signal is blocked would kill the process without running a handler.
+    let mask = block((1..=libc::SIGRTMAX()).filter(|signal| ![libc::SIGSEGV, libc::SIGBUS].contains(signal)));
+    let outcome = work();
+    mask.restore();
+    outcome
+}
+
+/// Runs `work`, then puts back the handlers that it changed. Some libraries install theirs as they load.
+pub fn keeping_handlers<T>(work: impl FnOnce() -> T) -> T {
+    let before: Vec<_> = (1..32).map(|signal| (signal, Disposition::of(signal))).collect();
+    let outcome = work();
+    for (signal, old) in before.iter().filter(|(signal, old)| Disposition::of(*signal).to_c() != old.to_c()) {
+        old.install(*signal);
+    }
+    outcome
+}
+
 /// Delivers a signal to the calling thread before returning.
 pub fn raise(signal: c_int) {
     unblock([signal]);

@@ -13,7 +13,7 @@ use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 
 use crate::board::{Board, Stage};
 use crate::ending::{Cause, How, Step, Timeline};
-use crate::member::Ticket;
+use crate::member::Invitation;
 use crate::signals::{self, Disposition, Inbox};
 use crate::{MAX_LOCAL_RANKS, futex, process, tripwire};
 
@@ -28,7 +28,7 @@ const OWN_FILES: u64 = 6;
 /// What a process is after [`fork_ranks`].
 pub enum Role {
     Supervisor(Box<Supervisor>),
-    Rank(Ticket),
+    Rank(Invitation),
 }
 
 /// Forks `size` ranks. Returns once in each of them, and once in the calling process.
@@ -54,7 +54,7 @@ pub fn fork_ranks(size: u32) -> io::Result<Role> {
                 if rank != 0 {
                     process::silence_input()?;
                 }
-                return Ok(Role::Rank(Ticket {
+                return Ok(Role::Rank(Invitation {
                     rank,
                     board: file.into_raw_fd(),
                     quit_pipe: quit_reader.into_raw_fd(),

@@ -40,7 +40,7 @@ pub fn reopen(inherited: RawFd, write: bool) -> io::Result<File> {
 
 /// Closes a descriptor that was left open for this rank and that nothing in it owns.
 pub fn close_inherited(inherited: RawFd) {
-    // SAFETY: the caller's ticket is the only record of the descriptor.
+    // SAFETY: the caller's invitation is the only record of the descriptor.
     unsafe { libc::close(inherited) };
 }
 

@@ -10,6 +10,8 @@ pub enum Frame {
     Records(Vec<u8>),
     /// In every direction: the job is ending.
     Notice(Cause),
+    /// Upwards: a rank asks to report a kind of failure. Downwards: it is the one that may.
+    Claim { kind: u32, rank: u32 },
     /// Upwards: every rank of a subtree has finished or is lost.
     Done,
     /// Downwards: so has every rank of the job, and this is its status.
@@ -24,6 +26,7 @@ impl Frame {
             Self::Notice(cause) => (1, cause.pack(), &[]),
             Self::Done => (2, 0, &[]),
             Self::Release(status) => (3, (*status).into(), &[]),
+            Self::Claim { kind, rank } => (4, u64::from(*kind) << 32 | u64::from(*rank), &[]),
         };
         [&[kind][..], &word.to_le_bytes(), bytes].concat()
     }
@@ -41,6 +44,7 @@ impl Frame {
             1 => Cause::unpack(word).map(Self::Notice),
             2 => Some(Self::Done),
             3 => word.try_into().ok().map(Self::Release),
+            4 => Some(Self::Claim { kind: (word >> 32) as u32, rank: word as u32 }),
             _ => None,
         };
         frame.ok_or(io::ErrorKind::InvalidData.into())
@@ -54,7 +58,10 @@ mod tests {
     #[test]
     fn frames_arrive_whole_or_not_at_all() {
         let cause = Cause { rank: 3, how: gasnet_job::How::Signal(9) };
-        for frame in [Frame::Records(vec![1, 2, 3]), Frame::Notice(cause), Frame::Done, Frame::Release(7)] {
+        let claim = Frame::Claim { kind: 5, rank: 6 };
+        for frame in
+            [Frame::Records(vec![1, 2, 3]), Frame::Notice(cause), claim, Frame::Done, Frame::Release(7)]
+        {
             let bytes = frame.encode();
             assert_eq!(Frame::read(&bytes[..]).unwrap(), frame);
             assert!(Frame::read(&bytes[..bytes.len() - 1]).is_err());

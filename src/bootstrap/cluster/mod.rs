@@ -14,34 +14,31 @@ mod watcher;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gasnet_job::{Cause, How, futex, records, signals};
 
 use super::{Membership, Parting};
 use crate::config::settings::launch::{EXIT_TIMEOUT, PEER_TIMEOUT};
-pub use service::{expect_single_task, is_offered};
+pub use service::{expect_single_task, is_offered, offered_rank};
 use sockets::Doorbell;
-use watcher::{Desk, Watcher};
+use watcher::{SharedState, Watcher};
 
 /// How long an exiting rank waits for the launcher to acknowledge it.
 const SIGN_OFF_LIMIT: Duration = Duration::from_secs(5);
+/// How long a failing rank waits to hear whether another has reported the same.
+const CLAIM_LIMIT: Duration = Duration::from_millis(800);
 
 struct Clustered {
     rank: u32,
     size: u32,
-    desk: Arc<Desk>,
+    shared: Arc<SharedState>,
     doorbell: Arc<Doorbell>,
 }
 
 /// Joins the job of the launcher that started this process, if one did.
 pub fn join() -> Result<Option<Box<dyn Membership>>, String> {
-    // The watcher and PMIx's threads inherit this mask, so the client's signals go to its own threads.
-    let mask = signals::block(1..=libc::SIGRTMAX());
-    signals::unblock([libc::SIGSEGV, libc::SIGBUS]);
-    let joined = connect();
-    mask.restore();
-    joined
+    signals::while_blocked(connect)
 }
 
 fn connect() -> Result<Option<Box<dyn Membership>>, String> {
@@ -51,22 +48,22 @@ fn connect() -> Result<Option<Box<dyn Membership>>, String> {
     let links = tree::connect(&mut *service, *PEER_TIMEOUT.get())?;
 
     let cannot = |error: io::Error| format!("cannot start the thread that watches the job: {error}");
-    let (desk, doorbell) = (Arc::new(Desk::default()), Arc::new(Doorbell::new().map_err(cannot)?));
-    let watcher = Watcher::new(desk.clone(), doorbell.clone(), service, links, *EXIT_TIMEOUT.get());
+    let (shared, doorbell) = (Arc::new(SharedState::default()), Arc::new(Doorbell::new().map_err(cannot)?));
+    let watcher = Watcher::new(shared.clone(), doorbell.clone(), service, links, *EXIT_TIMEOUT.get());
     std::thread::Builder::new()
         .name("gasnet-watcher".into())
         .spawn(move || watcher.run(launcher))
         .map_err(cannot)?;
-    Ok(Some(Box::new(Clustered { rank, size, desk, doorbell })))
+    Ok(Some(Box::new(Clustered { rank, size, shared, doorbell })))
 }
 
 impl Clustered {
     fn gather(&self, record: Vec<u8>, poll: Option<&mut dyn FnMut()>) -> Vec<u8> {
-        let round = self.desk.gathers.load(SeqCst);
-        *self.desk.contribution.lock() = Some(record);
+        let round = self.shared.gathers.load(SeqCst);
+        *self.shared.contribution.lock() = Some(record);
         self.doorbell.ring();
-        futex::await_change(&self.desk.gathers, round, poll);
-        std::mem::take(&mut self.desk.gathered.lock())
+        futex::await_change(&self.shared.gathers, round, poll);
+        std::mem::take(&mut self.shared.gathered.lock())
     }
 }
 
@@ -88,38 +85,42 @@ impl Membership for Clustered {
         self.gather(Vec::new(), Some(poll));
     }
 
+    fn claim_report(&self, kind: u32) -> bool {
+        let answers = self.shared.claims_answered.load(SeqCst);
+        self.shared.claim_refused.store(false, SeqCst);
+        self.shared.claim.store(kind, SeqCst);
+        self.doorbell.ring();
+        futex::await_change_for(&self.shared.claims_answered, answers, CLAIM_LIMIT);
+        !self.shared.claim_refused.load(SeqCst)
+    }
+
     fn announce(&self, how: How) {
-        self.desk.announced.store(Cause { rank: self.rank, how }.pack(), SeqCst);
+        self.shared.announced.store(Cause { rank: self.rank, how }.pack(), SeqCst);
         self.doorbell.ring();
     }
 
     fn finish(&self) {
-        self.desk.finished.store(true, SeqCst);
+        self.shared.finished.store(true, SeqCst);
         self.doorbell.ring();
     }
 
     fn await_release(&self, poll: Option<&mut dyn FnMut()>) -> Option<u8> {
-        futex::await_change(&self.desk.released, 0, poll);
-        Some(self.desk.status.load(SeqCst))
+        futex::await_change(&self.shared.released, 0, poll);
+        Some(self.shared.status.load(SeqCst))
     }
 
     fn sign_off(&self, parting: Parting) {
-        self.desk.exit_hooks_follow.store(parting == Parting::BeforeExitHooks, SeqCst);
-        self.desk.sign_off_asked.store(true, SeqCst);
+        self.shared.exit_hooks_follow.store(parting == Parting::BeforeExitHooks, SeqCst);
+        self.shared.sign_off_asked.store(true, SeqCst);
         self.doorbell.ring();
-        let deadline = Instant::now() + SIGN_OFF_LIMIT;
-        while self.desk.signed_off.load(SeqCst) == 0
-            && let Some(left) = deadline.checked_duration_since(Instant::now())
-        {
-            futex::wait(&self.desk.signed_off, 0, Some(left));
-        }
+        futex::await_change_for(&self.shared.signed_off, 0, SIGN_OFF_LIMIT);
     }
 
     fn ending(&self) -> Option<Cause> {
-        Cause::unpack(self.desk.ending.load(SeqCst))
+        Cause::unpack(self.shared.ending.load(SeqCst))
     }
 
     fn is_stopping(&self) -> bool {
-        self.desk.stopping.load(SeqCst)
+        self.shared.stopping.load(SeqCst)
     }
 }

@@ -26,6 +26,11 @@ pub fn is_offered() -> bool {
     number("PMI_FD").or_else(|| number("PMIX_RANK")).is_some()
 }
 
+/// The rank that a launcher has given this process, or 0.
+pub fn offered_rank() -> u32 {
+    ["PMI_RANK", "PMIX_RANK", "SLURM_PROCID"].into_iter().find_map(number).unwrap_or(0)
+}
+
 /// Connects to the service that the environment offers, if it does.
 pub fn connect() -> Result<Option<Box<dyn Service>>, String> {
     if let (Some(descriptor), Some(rank), Some(size @ 2..)) =

@@ -1,45 +1,40 @@
 //! Waiting for sockets, and being woken from a signal handler.
 #![allow(unsafe_code)]
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::net::TcpStream;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Duration;
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+use rustix::net::sockopt;
 
 /// Sleeps until one of `sources` can be read or has broken, for `timeout` at most, and says which.
 pub fn readable(sources: &[BorrowedFd], timeout: Duration) -> Vec<bool> {
-    let watch =
-        |source: &BorrowedFd| libc::pollfd { fd: source.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    let mut watched: Vec<_> = sources.iter().map(watch).collect();
-    let milliseconds = timeout.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX);
-    // SAFETY: the pointer and count describe `watched`.
-    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, milliseconds) };
-    watched.iter().map(|source| source.revents != 0).collect()
+    let mut watched: Vec<_> = sources.iter().map(|source| PollFd::new(source, PollFlags::IN)).collect();
+    // After an interruption none is ready.
+    let _ = poll(&mut watched, timeout.try_into().ok().as_ref());
+    watched.iter().map(|source| !source.revents().is_empty()).collect()
 }
 
 /// Makes itself readable when rung.
-pub struct Doorbell(File);
+pub struct Doorbell(OwnedFd);
 
 impl Doorbell {
     pub fn new() -> io::Result<Self> {
-        // SAFETY: the call takes integers.
-        match unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) } {
-            -1 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            descriptor => Ok(Self(unsafe { File::from_raw_fd(descriptor) })),
-        }
+        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
     }
 
     /// Safe in a signal handler.
     pub fn ring(&self) {
         // It fails only if it has been rung 2^64 times.
-        let _ = (&self.0).write(&1u64.to_ne_bytes());
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
     pub fn clear(&self) {
         // It fails only if it is clear.
-        let _ = (&self.0).read(&mut [0; 8]);
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }
 }
 
@@ -57,35 +52,18 @@ pub fn break_after_silence(stream: &TcpStream, limit: Duration) -> io::Result<()
     if limit.is_zero() {
         return Ok(());
     }
-    let probe_gap = (limit.as_secs() / 4).clamp(1, LONGEST_PROBE_GAP) as libc::c_int;
-    for (level, option, value) in [
-        (libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1),
-        (libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, probe_gap),
-        (libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, probe_gap),
-        (libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, limit.as_millis().try_into().unwrap_or(i32::MAX)),
-    ] {
-        let length = size_of_val(&value) as _;
-        // SAFETY: the pointer and length describe `value`.
-        if unsafe { libc::setsockopt(stream.as_raw_fd(), level, option, (&raw const value).cast(), length) }
-            != 0
-        {
-            return Err(io::Error::last_os_error());
-        }
-    }
-    Ok(())
+    let probe_gap = Duration::from_secs((limit.as_secs() / 4).clamp(1, LONGEST_PROBE_GAP));
+    sockopt::set_socket_keepalive(stream, true)?;
+    sockopt::set_tcp_keepidle(stream, probe_gap)?;
+    sockopt::set_tcp_keepintvl(stream, probe_gap)?;
+    Ok(sockopt::set_tcp_user_timeout(stream, limit.as_millis().min(i32::MAX as u128) as u32)?)
 }
 
 /// A descriptor of our own for one that the launcher left open and that other libraries may use
 /// and close. Programs that this process starts inherit neither.
 pub fn share_inherited(descriptor: RawFd) -> io::Result<OwnedFd> {
-    // SAFETY: these commands take integers, and fail cleanly if the descriptor is not open.
-    let copy = unsafe {
-        libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-        libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3)
-    };
-    if copy < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the copy is new, so nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+    // SAFETY: nothing in this process closes it during start-up, and if it is not open the calls fail.
+    let inherited = unsafe { BorrowedFd::borrow_raw(descriptor.max(0)) };
+    fcntl_setfd(inherited, FdFlags::CLOEXEC)?;
+    Ok(fcntl_dupfd_cloexec(inherited, 3)?)
 }

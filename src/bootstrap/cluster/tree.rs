@@ -4,7 +4,7 @@
 //! its host. It publishes a card with its addresses and two random words. It greets whoever connects
 //! with the first, so that a child never gives the second, its password, to the wrong listener.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::ops::Range;
@@ -100,7 +100,7 @@ fn listen(for_other_hosts: bool) -> io::Result<(TcpListener, Card)> {
         (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, Vec::new())
     };
     addresses.truncate(MOST_ADDRESSES);
-    let random = || take(File::open("/dev/urandom")?).map(u128::from_le_bytes);
+    let random = || io::Result::Ok(u128::from(getrandom::u64()?) << 64 | u128::from(getrandom::u64()?));
     let card =
         Card { greeting: random()?, password: random()?, port: listener.local_addr()?.port(), addresses };
     Ok((listener, card))

@@ -4,6 +4,7 @@
 //! thread that sleeps on its links of the tree, passes on why the job is ending, and follows the same
 //! timeline as `gasnetrun` for its own process. It also carries the all-gathers.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::fd::AsFd;
 use std::os::unix::process::parent_id;
@@ -29,12 +30,17 @@ const SILENCE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 /// What the rank's own threads and the watcher share. The rank rings after each change.
 #[derive(Default)]
-pub struct Desk {
+pub struct SharedState {
     /// The rank's record for the all-gather, until the watcher takes it.
     pub contribution: Mutex<Option<Vec<u8>>>,
     pub gathered: Mutex<Vec<u8>>,
     /// Advanced when `gathered` is ready.
     pub gathers: AtomicU32,
+    /// The kind of failure that the rank asks to report, or zero.
+    pub claim: AtomicU32,
+    pub claim_refused: AtomicBool,
+    /// Advanced when `claim_refused` holds the answer.
+    pub claims_answered: AtomicU32,
     /// The packed cause with which the rank is exiting, or zero.
     pub announced: AtomicU64,
     pub finished: AtomicBool,
@@ -58,7 +64,7 @@ struct Neighbour {
 }
 
 pub struct Watcher {
-    desk: Arc<Desk>,
+    shared: Arc<SharedState>,
     doorbell: Arc<Doorbell>,
     service: Box<dyn Service>,
     rank: u32,
@@ -66,6 +72,8 @@ pub struct Watcher {
     /// Those still connected. A rank that has lost its parent is the root of what it can reach.
     neighbours: Vec<Neighbour>,
     timeline: Timeline,
+    /// For each kind of failure that has been claimed, the rank that reports it, once that is known.
+    reporters: BTreeMap<u32, Option<u32>>,
     records: Vec<u8>,
     contributed: bool,
     exiting: bool,
@@ -78,14 +86,14 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(
-        desk: Arc<Desk>,
+        shared: Arc<SharedState>,
         doorbell: Arc<Doorbell>,
         service: Box<dyn Service>,
         links: Vec<Link>,
         grace: Duration,
     ) -> Self {
         Self {
-            desk,
+            shared,
             doorbell,
             rank: service.rank(),
             grace,
@@ -95,6 +103,7 @@ impl Watcher {
                 .collect(),
             timeline: Timeline::new(service.size()),
             service,
+            reporters: BTreeMap::new(),
             records: Vec::new(),
             contributed: false,
             exiting: false,
@@ -112,25 +121,25 @@ impl Watcher {
             if parent_id() != launcher {
                 process::exit_now(1);
             }
-            self.read_desk();
+            self.read_requests();
             if !self.is_released() {
                 self.follow_timeline();
                 self.pass_on_progress();
             }
             if self.abandoned && self.is_released() {
                 self.sign_off(Parting::Final);
-                process::exit_now(self.desk.status.load(SeqCst));
+                process::exit_now(self.shared.status.load(SeqCst));
             }
-            if self.desk.sign_off_asked.load(SeqCst) {
-                let hooks_follow = self.desk.exit_hooks_follow.load(SeqCst);
+            if self.shared.sign_off_asked.load(SeqCst) {
+                let hooks_follow = self.shared.exit_hooks_follow.load(SeqCst);
                 self.sign_off(if hooks_follow { Parting::BeforeExitHooks } else { Parting::Final });
-                return futex::advance(&self.desk.signed_off);
+                return futex::advance(&self.shared.signed_off);
             }
         }
     }
 
     fn is_released(&self) -> bool {
-        self.desk.released.load(SeqCst) != 0
+        self.shared.released.load(SeqCst) != 0
     }
 
     fn await_news(&mut self) {
@@ -161,6 +170,8 @@ impl Watcher {
                 self.records.extend(records);
             }
             Frame::Notice(cause) => drop(self.note(cause)),
+            Frame::Claim { kind, rank } if sender.link.rank < self.rank => self.grant(kind, rank),
+            Frame::Claim { kind, rank } => self.claim(kind, rank),
             Frame::Done => sender.done = true,
             Frame::Release(status) => self.release(status),
         }
@@ -181,8 +192,8 @@ impl Watcher {
         if !self.timeline.note(cause, self.grace, Instant::now()) {
             return false;
         }
-        self.desk.ending.store(cause.pack(), SeqCst);
-        self.desk.stopping.fetch_or(cause.status() != 0, SeqCst);
+        self.shared.ending.store(cause.pack(), SeqCst);
+        self.shared.stopping.fetch_or(cause.status() != 0, SeqCst);
         if self.rank == 0 && matches!(cause.how, How::Signal(_)) {
             say("gasnet", cause);
         }
@@ -190,16 +201,46 @@ impl Watcher {
         true
     }
 
-    fn read_desk(&mut self) {
+    /// The first claim of each kind to reach the root wins.
+    fn claim(&mut self, kind: u32, rank: u32) {
+        if self.reporters.contains_key(&kind) {
+            return;
+        }
+        if self.has_parent() {
+            self.reporters.insert(kind, None);
+            self.send(&Frame::Claim { kind, rank }, |to| to < self.rank);
+        } else {
+            self.grant(kind, rank);
+        }
+    }
+
+    fn grant(&mut self, kind: u32, rank: u32) {
+        self.reporters.insert(kind, Some(rank));
+        self.send(&Frame::Claim { kind, rank }, |to| to > self.rank);
+    }
+
+    fn has_parent(&self) -> bool {
+        self.neighbours.iter().any(|neighbour| neighbour.link.rank < self.rank)
+    }
+
+    fn read_requests(&mut self) {
+        if let kind @ 1.. = self.shared.claim.load(SeqCst) {
+            self.claim(kind, self.rank);
+            if let Some(reporter) = self.reporters[&kind] {
+                self.shared.claim.store(0, SeqCst);
+                self.shared.claim_refused.store(reporter != self.rank, SeqCst);
+                futex::advance(&self.shared.claims_answered);
+            }
+        }
         // Read first: a rank announces before it finishes, and the notice must travel ahead.
-        let finished = self.desk.finished.load(SeqCst);
-        if let Some(cause) = Cause::unpack(self.desk.announced.swap(0, SeqCst)) {
+        let finished = self.shared.finished.load(SeqCst);
+        if let Some(cause) = Cause::unpack(self.shared.announced.swap(0, SeqCst)) {
             self.exiting = true;
             self.note(cause);
         }
         self.exiting |= finished;
         self.finished = finished;
-        if let Some(record) = self.desk.contribution.lock().take() {
+        if let Some(record) = self.shared.contribution.lock().take() {
             self.contributed = true;
             self.records.extend(record);
         }
@@ -208,7 +249,7 @@ impl Watcher {
     fn follow_timeline(&mut self) {
         match self.timeline.due(Instant::now()) {
             Some(Step::Quit) => {
-                self.desk.stopping.store(true, SeqCst);
+                self.shared.stopping.store(true, SeqCst);
                 for Neighbour { link, .. } in self.neighbours.iter().filter(|_| self.timeline.status() != 0) {
                     // Failing that, the longer limit still holds.
                     let _ = sockets::break_after_silence(&link.stream, SILENCE_AFTER_FAILURE);
@@ -228,7 +269,7 @@ impl Watcher {
 
     fn pass_on_progress(&mut self) {
         let rank = self.rank;
-        let has_parent = self.neighbours.iter().any(|neighbour| neighbour.link.rank < rank);
+        let has_parent = self.has_parent();
         let children = || self.neighbours.iter().filter(|neighbour| neighbour.link.rank > rank);
         // With a rank lost there can be no all-gather, and SIGQUIT will end the wait for it.
         let gathered = self.contributed && !self.lost_contact && children().all(|child| child.contributed);
@@ -252,8 +293,8 @@ impl Watcher {
 
     fn deliver(&mut self, records: Vec<u8>) {
         self.send(&Frame::Records(records.clone()), |to| to > self.rank);
-        *self.desk.gathered.lock() = records;
-        futex::advance(&self.desk.gathers);
+        *self.shared.gathered.lock() = records;
+        futex::advance(&self.shared.gathers);
     }
 
     fn release(&mut self, status: u8) {
@@ -261,8 +302,8 @@ impl Watcher {
         self.follow_timeline();
         self.send(&Frame::Release(status), |to| to > self.rank);
         self.neighbours.clear();
-        self.desk.status.store(status, SeqCst);
-        futex::advance(&self.desk.released);
+        self.shared.status.store(status, SeqCst);
+        futex::advance(&self.shared.released);
     }
 
     fn send(&self, frame: &Frame, chosen: impl Fn(u32) -> bool) {

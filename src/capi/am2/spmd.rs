@@ -1,17 +1,14 @@
 //! Starting and ending an SPMD job, and its collectives.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
 use super::*;
-use crate::am2::ending::{self, Farewell};
 use crate::am2::spmd;
 use crate::bootstrap::Arguments;
 use crate::capi::arguments::MainArguments;
 use crate::capi::exit::gasnet_exit;
 use crate::capi::handles::{array, array_mut, store_if_wanted};
-use crate::sys::exiting;
-use crate::{runtime, topology};
+use crate::{ending, runtime, topology};
 
 /// AMUDP_SPMDLocalSpawn or AMUDP_SPMDSshSpawn.
 pub type amudp_spawnfn_t = *const c_char;
@@ -24,30 +21,6 @@ pub static mut AMUDP_SPMDkillmyprocess: Option<unsafe extern "C" fn(c_int)> = So
 extern "C" fn end_job(status: c_int) {
     gasnet_exit(status)
 }
-
-static EXIT_CALLBACK: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
-
-const FAREWELL: Farewell = Farewell {
-    // SAFETY: the pointer is null or was made from a function of this type.
-    run_callback: |status| unsafe {
-        if let Some(callback) =
-            std::mem::transmute::<*mut (), amudp_exitcallback_t>(EXIT_CALLBACK.load(SeqCst))
-        {
-            callback(status);
-        }
-    },
-    end_process: |status| {
-        // The client's function may be _exit.
-        exiting::flush_standard_streams();
-        // SAFETY: the variable holds a function of this type, and clients set it before any exit.
-        unsafe {
-            if let Some(kill) = AMUDP_SPMDkillmyprocess {
-                kill(status);
-            }
-        }
-        gasnet_exit(status)
-    },
-};
 
 /// Starts the library, with new ranks if no launcher has made them, and takes our words out of `argv`.
 unsafe fn start(
@@ -92,9 +65,11 @@ pub unsafe extern "C" fn AMUDP_SPMDStartup(
     endpoint: *mut ep_t,
 ) -> c_int {
     const CALL: Call = "AMX_SPMDStartup";
-    // SAFETY: the caller's promises are passed on, and each result pointer is null or writable.
+    // SAFETY: the caller's promises are passed on, each result pointer is null or writable, and clients
+    // assign the variable before any exit.
     let outcome = unsafe {
-        start(argc, argv, nproc, spawn).and_then(|()| spmd::connect(CALL, FAREWELL)).map(|job| {
+        start(argc, argv, nproc, spawn).and_then(|()| spmd::connect(CALL)).map(|job| {
+            ending::spmd::begin(&raw mut AMUDP_SPMDkillmyprocess);
             store_if_wanted(networkpid, job.job_number);
             store_if_wanted(bundle, handle(job.bundle));
             store_if_wanted(endpoint, handle(job.endpoint));
@@ -157,16 +132,14 @@ pub unsafe extern "C" fn AMUDP_SPMDgetenvMaster(name: *const c_char) -> *const c
 /// Ends the whole job with `exitcode`. It returns only before AMX_SPMDStartup.
 #[unsafe(no_mangle)]
 pub extern "C" fn AMUDP_SPMDExit(exitcode: c_int) -> c_int {
-    status("AMX_SPMDExit", spmd::started().map(|_| ending::exit(exitcode)))
+    status("AMX_SPMDExit", spmd::started().map(|_| ending::spmd::exit(exitcode)))
 }
 
 /// Has this rank call `callback` with the status when any rank calls AMX_SPMDExit. It takes over
 /// SIGQUIT, by which a rank that is not polling learns of that.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn AMUDP_SPMDSetExitCallback(callback: amudp_exitcallback_t) -> c_int {
-    EXIT_CALLBACK.store(callback.map_or(std::ptr::null_mut(), |callback| callback as *mut ()), SeqCst);
-    if callback.is_some() {
-        ending::exit_on_quit(FAREWELL);
-    }
+    // SAFETY: the client vouches for its function.
+    unsafe { ending::spmd::set_callback(callback) };
     AM_OK
 }

@@ -22,6 +22,7 @@ pub struct gasnett_backtrace_type_t {
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnett_backtrace_init(exename: *const c_char) {
     let _ = exename;
+    crate::ending::catch_fatal_errors();
     backtrace::install();
 }
 
@@ -79,6 +80,7 @@ pub unsafe extern "C" fn gasneti_fatal_message(
     line: c_int,
     message: *const c_char,
 ) -> ! {
+    crate::ending::catch_fatal_errors();
     backtrace::install();
     // SAFETY: each is null or a C string.
     let (message, location) = unsafe { (text(message), location(function, file, line)) };

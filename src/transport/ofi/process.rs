@@ -6,6 +6,7 @@ use std::io::Read;
 use std::{mem, ptr};
 
 use crate::error::fatal;
+pub use crate::sys::environment::suggest as suggest_variable;
 
 /// Runs `work`, then puts back the handlers of the standard signals: libraries that libfabric links
 /// install their own as they load.
@@ -43,15 +44,6 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the set is the one that the kernel filled in above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
     outcome
-}
-
-/// Gives a provider's variable a value unless the user has.
-pub fn suggest_variable(name: &str, value: &str) {
-    if std::env::var_os(name).is_none() {
-        // SAFETY: this runs in start-up, which clients must not overlap with other use of the
-        // environment; our own threads read it only through `std`, which locks.
-        unsafe { std::env::set_var(name, value) };
-    }
 }
 
 /// A number that nobody outside this process can predict.

@@ -17,7 +17,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use gasnet_job::process::{exit_now, say};
-use gasnet_job::{Role, Ticket};
+use gasnet_job::{Invitation, Role};
 
 use options::{Launch, Request};
 use placement::Placement;
@@ -83,9 +83,9 @@ fn start(name: &str, launch: &Launch) -> Result<(), String> {
 fn supervise(name: &str, ranks: u32, mut command: Command) -> Result<Infallible, String> {
     match gasnet_job::fork_ranks(ranks).map_err(|error| format!("cannot start {ranks} ranks: {error}"))? {
         Role::Supervisor(supervisor) => supervisor.run(name),
-        Role::Rank(ticket) => {
-            command.env(Ticket::VARIABLE, ticket.to_string());
-            become_program(name, command, || ticket.forfeit())
+        Role::Rank(invitation) => {
+            command.env(Invitation::VARIABLE, invitation.to_string());
+            become_program(name, command, || invitation.forfeit())
         }
     }
 }
@@ -102,7 +102,7 @@ fn become_program(name: &str, mut command: Command, should_report: impl FnOnce()
         };
         say(name, format_args!("cannot run '{}': {hint}", command.get_program().display()));
     }
-    exit_now(Ticket::CANNOT_RUN)
+    exit_now(Invitation::CANNOT_RUN)
 }
 
 /// As with upstream's launchers, a program in the working directory needs no `./`.

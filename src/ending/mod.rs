@@ -1,7 +1,11 @@
 //! How a rank ends: by `gasnet_exit`, by `exit`, by a fatal error, by a signal, or by shutting down.
+//! `docs/architecture.md` traces each of them.
 //!
 //! Every way out goes through [`leave`], which may run in a handler, in a signal handler or in many
 //! threads at once. So it takes no lock, and whatever it waits for has a limit or a supervisor.
+
+mod failure;
+pub mod spmd;
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
@@ -9,13 +13,14 @@ use std::time::Duration;
 use gasnet_job::process::exit_now;
 use gasnet_job::signals::{self, Disposition};
 use gasnet_job::{Cause, How};
-use libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
+use libc::{SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
 
 use crate::bootstrap::Parting;
 use crate::sys::{self, exiting};
 use crate::tools::observe;
 use crate::topology::Call;
-use crate::{am, bootstrap, endpoint, error, transport};
+use crate::{am, bootstrap, endpoint, transport};
+pub use failure::catch_fatal_errors;
 
 /// The signals that end a rank in good order, unless the client has its own use for them.
 const STOP_SIGNALS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -38,7 +43,6 @@ pub fn install() {
     RANK_PROCESS.store(std::process::id(), SeqCst);
     exiting::stay_loaded();
     exiting::at_exit(on_exit);
-    error::set_job_ender(after_fatal_error);
     if bootstrap::size() > 1 {
         exiting::buffer_output_by_line();
     }
@@ -65,7 +69,7 @@ pub fn shut_down(call: Call) {
     bootstrap::barrier(&mut || {
         am::poll_if_allowed();
     });
-    super::mark_shut_down();
+    am::shut_down();
     observe::finish();
     // From here on a silent peer is not a lost one. No rank is released before all have come this far.
     drain(DRAIN_LIMIT);
@@ -159,7 +163,7 @@ fn leave(how: How) -> u8 {
 extern "C" fn on_exit(code: c_int, _: *mut c_void) {
     if is_rank() && !SHUT_DOWN.load(SeqCst) {
         let mask = signals::block([]);
-        let status = leave(How::Exit(code as u8));
+        let status = leave(How::Return(code as u8));
         if status != code as u8 {
             sign_off(Parting::Final);
             exit_now(status);
@@ -170,12 +174,6 @@ extern "C" fn on_exit(code: c_int, _: *mut c_void) {
         mask.restore();
     }
     sign_off(Parting::BeforeExitHooks);
-}
-
-fn after_fatal_error() -> ! {
-    leave(How::Fatal);
-    sign_off(Parting::Final);
-    signals::die_of(SIGABRT)
 }
 
 extern "C" fn on_stop_signal(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
