@@ -1,58 +1,33 @@
-/* GASNet tools: timers, atomics, locks, environment parsing and backtraces.
- * None of it needs a GASNet job.
+/* GASNet tools: timers, atomics, locks, environment parsing and backtraces. None of it needs a job.
  *
- * A client may define one of these first:
- *   GASNETT_THREAD_SAFE    gasnett_atomic_* are atomic (implied by GASNET_PAR)
- *   GASNETT_THREAD_SINGLE  they are plain operations (implied by GASNET_SEQ)
- *   GASNETT_LITE_MODE      leave out atomics, locks and <pthread.h>
- * The default is thread-safe if -pthread or <pthread.h> is in use. */
+ * Compile with -DGASNETT_THREAD_SAFE if threads share gasnett_atomic_* values, with
+ * -DGASNETT_THREAD_SINGLE if they do not, or with -DGASNETT_LITE_MODE to do without atomics, locks
+ * and <pthread.h>. */
 #ifndef _GASNET_TOOLS_H
 #define _GASNET_TOOLS_H
 #define _INCLUDED_GASNET_TOOLS_H
 
-#if defined(GASNETT_LITE_MODE) + defined(GASNETT_THREAD_SAFE) + defined(GASNETT_THREAD_SINGLE) > 1
-#error "define at most one of GASNETT_THREAD_SAFE, GASNETT_THREAD_SINGLE and GASNETT_LITE_MODE"
-#elif defined(GASNETT_THREAD_SINGLE) && defined(GASNET_PAR)
-#error "GASNETT_THREAD_SINGLE contradicts GASNET_PAR"
-#endif
-
-#if defined(GASNETT_LITE_MODE)
-#undef GASNETT_LITE_MODE
-#define GASNETT_LITE_MODE 1
-#define GASNETT_THREAD_MODEL LITE
-#elif defined(GASNETT_THREAD_SAFE) || defined(GASNET_PAR) ||                            \
-    (!defined(GASNETT_THREAD_SINGLE) && !defined(GASNET_SEQ) && !defined(GASNET_PARSYNC) && \
-     (defined(_REENTRANT) || defined(_THREAD_SAFE) || defined(PTHREAD_MUTEX_INITIALIZER)))
-#undef GASNETT_THREAD_SAFE
-#define GASNETT_THREAD_SAFE 1
-#define GASNETT_THREAD_MODEL PAR
-#else
-#undef GASNETT_THREAD_SINGLE
-#define GASNETT_THREAD_SINGLE 1
-#define GASNETT_THREAD_MODEL SEQ
-#endif
-
-#if defined(GASNETT_THREAD_SAFE) || defined(GASNET_PARSYNC)
-#define GASNETI_MANY_THREADS 1
-#else
-#define GASNETI_MANY_THREADS 0
-#endif
+#include "gasnet/tools_threading.h"
 
 #include <gasnet_basic.h>
-#include <gasnet/tools.h>
 
-#define GASNETT_SPEC_VERSION_MAJOR GASNETI_TOOLS_SPEC_VERSION_MAJOR
-#define GASNETT_SPEC_VERSION_MINOR GASNETI_TOOLS_SPEC_VERSION_MINOR
+#include "gasnet/tools.h"
+
+/* The machine. */
+#define GASNETT_CACHE_LINE_BYTES GASNETI_CACHE_LINE_BYTES
+#define GASNETT_MAX_THREADS GASNETI_MAX_THREADS
+#define GASNETT_PAGESHIFT GASNETI_PAGESHIFT
+#define GASNETT_PAGESIZE GASNET_PAGESIZE
+#define GASNETT_SET_AFFINITY_SUPPORT 1
+#define GASNETT_SYSTEM_TUPLE GASNETI_SYSTEM_TUPLE
+
+/* The library. gasnet_config.h holds the numbers, because build scripts look for them there. */
+#define GASNETT_CONFIGURE_ARGS GASNETI_CONFIGURE_ARGS
 #define GASNETT_RELEASE_VERSION_MAJOR GASNET_RELEASE_VERSION_MAJOR
 #define GASNETT_RELEASE_VERSION_MINOR GASNET_RELEASE_VERSION_MINOR
 #define GASNETT_RELEASE_VERSION_PATCH GASNET_RELEASE_VERSION_PATCH
-#define GASNETT_SYSTEM_TUPLE GASNETI_SYSTEM_TUPLE
-#define GASNETT_CONFIGURE_ARGS GASNETI_CONFIGURE_ARGS
-#define GASNETT_PAGESIZE GASNET_PAGESIZE
-#define GASNETT_PAGESHIFT GASNETI_PAGESHIFT
-#define GASNETT_CACHE_LINE_BYTES GASNETI_CACHE_LINE_BYTES
-#define GASNETT_MAX_THREADS GASNETI_MAX_THREADS
-#define GASNETT_SET_AFFINITY_SUPPORT 1
+#define GASNETT_SPEC_VERSION_MAJOR GASNETI_TOOLS_SPEC_VERSION_MAJOR
+#define GASNETT_SPEC_VERSION_MINOR GASNETI_TOOLS_SPEC_VERSION_MINOR
 #define GASNETT_CONFIG_STRING                                                      \
   "RELEASE=" _STRINGIFY(GASNETI_RELEASE_VERSION)                                   \
   ",SPEC=" _STRINGIFY(GASNETT_SPEC_VERSION_MAJOR) "." _STRINGIFY(GASNETT_SPEC_VERSION_MINOR) \
@@ -101,6 +76,8 @@ extern __attribute__((__visibility__("default"))) gasnett_backtrace_type_t gasne
 extern int (*gasnett_print_backtrace_ifenabled)(int _fd);
 
 GASNETT_END_EXTERNC
+
+#include "gasnet/tools_aliases.h"
 
 #include <gasnet_trace.h>
 #ifndef GASNETT_LITE_MODE
