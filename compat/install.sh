@@ -7,7 +7,7 @@ shopt -s nullglob
 umask 022
 
 readonly action=$1 built=${2-}
-readonly conduits=(smp udp ofi) modes=(seq parsync par)
+readonly conduits=(smp udp mpi ibv ucx ofi) modes=(seq parsync par)
 
 # Prints the folder that the variable $1 names, as an absolute path.
 folder_setting() {
@@ -39,7 +39,7 @@ with_full_path() {
 prefix=$(folder_setting PREFIX)
 libdir=$(folder_setting LIBDIR)
 readonly prefix libdir bindir=$prefix/bin includedir=$prefix/include
-readonly source_tree=$prefix/share/gasnet/source-tree
+readonly source_tree=$prefix/share/gasnet/source-tree anchor=$libdir/gasnet/anchor.so
 
 if [[ $action == libdir-from-bin ]]; then
     exec realpath --canonicalize-missing --no-symlinks --relative-to="$bindir" -- "$libdir"
@@ -62,9 +62,18 @@ declare -A value=(
 value[LIBDIRS]=-L${value[PREFIX]}/lib
 [[ $libdir == "$prefix/lib" ]] || value[LIBDIRS]+=" -L${value[LIBDIR]}"
 case $libdir in
-/usr/lib | /usr/lib64 | /usr/lib/*-linux-gnu) value[RPATH]= ;; # The loader searches these unasked.
-*) value[RPATH]=-Wl,-rpath,${value[LIBDIR]} ;;
+/usr/lib | /usr/lib64 | /usr/lib/*-linux-gnu) # The loader searches these unasked.
+    value+=([RPATH]='' [ANCHOR]='' [BY_RUN_PATH]='')
+    ;;
+*)
+    value[RPATH]=-Wl,-rpath,${value[LIBDIR]}
+    value[ANCHOR]="AS_NEEDED(\"$anchor\") "
+    # A build that keeps the run path keeps this -Wl word too, and then has no use for the anchor.
+    # pkgconf loses the escapes of two such words in a row, so another stands between them.
+    value[BY_RUN_PATH]=" -lpthread -Wl,-L${value[LIBDIR]},-lgasnet"
+    ;;
 esac
+value[CONDUITS]=${conduits[*]}
 
 make_room() {
     [[ -d $DESTDIR${1%/*} ]] || mkdir -p "$DESTDIR${1%/*}"
@@ -92,11 +101,24 @@ install_render() {
     for name in "${!value[@]}"; do
         text=${text//"@$name@"/"${value[$name]}"}
     done
+    # An earlier release had links where some of these files now are.
+    [[ ! -L $DESTDIR$2 ]] || rm "$DESTDIR$2"
     [[ ! -f $DESTDIR$2 ]] || IFS= read -r -d '' old <"$DESTDIR$2" || true
     [[ $text != "$old" ]] || return 0
     make_room "$2"
     printf %s "$text" >"$DESTDIR$2"
     [[ ! -x compat/$1 ]] || chmod 755 "$DESTDIR$2"
+}
+
+# anchor PATH. Chapel and Realm take -lgasnet-CONDUIT-MODE for a static library, and drop its run
+# path. The anchor is a stand-in that they link against: it has the library's functions, and the
+# library's full path for a name, which the linker writes into the program.
+install_anchor() {
+    [[ ! $DESTDIR$1 -nt $DESTDIR$libdir/libgasnet.so.1 ]] || return 0
+    make_room "$1"
+    # shellcheck disable=SC2086 # CC may hold options.
+    nm --dynamic --defined-only "$built/libgasnet.so" | awk '$2 == "T" { print "void " $3 "(void) {}" }' |
+        $CC -x c - -w -shared -nostdlib -Xlinker -soname -Xlinker "$libdir/libgasnet.so.1" -o "$DESTDIR$1"
 }
 
 # Removes a file, then the folders that this leaves empty, short of those that every prefix has.
@@ -116,6 +138,7 @@ uninstall_copy() {
 uninstall_rename() { remove "$3"; }
 uninstall_link() { remove "$2"; }
 uninstall_render() { remove "$2"; }
+uninstall_anchor() { remove "$1"; }
 
 copy() { (($# < 3)) || "${action}_copy" "$@"; }
 rename() { "${action}_rename" "$@"; }
@@ -123,7 +146,7 @@ link() { "${action}_link" "$@"; }
 render() { "${action}_render" "$@"; }
 
 library_alias() {
-    link libgasnet.so.1 "$libdir/lib$1.so"
+    render templates/alias.so.in "$libdir/lib$1.so"
     link libgasnet.a "$libdir/lib$1.a"
 }
 
@@ -131,6 +154,7 @@ libraries() {
     rename 755 "$built/libgasnet.so" "$libdir/libgasnet.so.1"
     link libgasnet.so.1 "$libdir/libgasnet.so"
     copy 644 "$libdir" "$built/libgasnet.a"
+    [[ -z ${value[ANCHOR]} ]] || "${action}_anchor" "$anchor"
     library_alias amudp
 }
 
@@ -162,12 +186,14 @@ conduit_files() {
     local conduit mode
     for conduit in "${conduits[@]}"; do
         value[CONDUIT]=$conduit
+        value[CONDUIT_MACRO]=GASNET_CONDUIT_${conduit^^}
         value[SPAWNER]=pmi
         [[ $conduit != smp ]] || value[SPAWNER]=fork
         copy 644 "$includedir/$conduit-conduit" compat/templates/gasnet_core.h
+        render templates/gasnet_conduit.h.in "$includedir/$conduit-conduit/gasnet_conduit.h"
         for mode in "${modes[@]}"; do
             value[MODE]=$mode
-            value[DEFINES]="-D_GNU_SOURCE=1 -DGASNET_CONDUIT_${conduit^^}=1 -DGASNET_${mode^^}"
+            value[DEFINES]="-D_GNU_SOURCE=1 -D${value[CONDUIT_MACRO]}=1 -DGASNET_${mode^^}"
             [[ $mode == seq ]] || value[DEFINES]+=' -D_REENTRANT'
             library_alias "gasnet-$conduit-$mode"
             render templates/conduit.mak.in "$includedir/$conduit-conduit/$conduit-$mode.mak"
@@ -190,7 +216,8 @@ tools_files() {
 
 # module NAME LIBRARY EXTRA_CFLAGS DESCRIPTION
 module() {
-    value+=([NAME]=$1 [LIBRARY]=$2 [EXTRA_CFLAGS]=$3 [DESCRIPTION]=$4)
+    value+=([NAME]=$1 [LIBRARY]=$2 [EXTRA_CFLAGS]=$3 [DESCRIPTION]=$4 [EXTRA_LIBS]='')
+    [[ $2 == gasnet ]] || value[EXTRA_LIBS]=${value[BY_RUN_PATH]}
     render templates/module.pc.in "$libdir/pkgconfig/$1.pc"
 }
 
@@ -206,15 +233,12 @@ build_system_files() {
 
 # For clients that accept only a GASNet source tree.
 source_tree_files() {
-    local name
     render source-tree/configure "$source_tree/configure"
     render source-tree/versions.txt "$source_tree/docs/GASNet-EX.txt"
-    copy 755 "$source_tree" compat/source-tree/config.status
-    copy 644 "$source_tree" compat/source-tree/Makefile.in
-    link ../../../include/gasnet_config.h "$source_tree/gasnet_config.h.in"
-    for name in gasnet.h gasnetex.h; do
-        link "../../../include/$name" "$source_tree/$name"
-    done
+    # Copies and not links, since users copy this folder into their client's sources.
+    copy 755 "$source_tree" compat/source-tree/{Bootstrap,config.status}
+    copy 644 "$source_tree" compat/source-tree/Makefile.in include/{gasnet,gasnetex}.h
+    rename 644 include/gasnet_config.h "$source_tree/gasnet_config.h.in"
 }
 
 each_file() {

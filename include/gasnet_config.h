@@ -50,15 +50,23 @@
 #define GASNET_NDEBUG 1
 #endif
 
+/* The client may choose a segment mode. LARGE and FAST differ only in name. */
+#if defined(GASNET_SEGMENT_EVERYTHING) + defined(GASNET_SEGMENT_LARGE) + defined(GASNET_SEGMENT_FAST) > 1
+#error "GASNET_SEGMENT_FAST, GASNET_SEGMENT_LARGE and GASNET_SEGMENT_EVERYTHING exclude each other"
+#elif !defined(GASNET_SEGMENT_EVERYTHING) && !defined(GASNET_SEGMENT_LARGE) && !defined(GASNET_SEGMENT_FAST)
 #define GASNET_SEGMENT_FAST 1
+#endif
+
 #define GASNET_PSHM 1
 #define GASNETI_PSHM_ENABLED 1
 
 /* The library has no limit of its own. Clients size tables with this. */
-#ifdef GASNET_SEQ
+#if defined(GASNET_SEQ)
 #define GASNETI_MAX_THREADS 1
+#elif defined(GASNETI_THREADS_WANTED) && GASNETI_THREADS_WANTED > 65536
+#define GASNETI_MAX_THREADS GASNETI_THREADS_WANTED
 #else
-#define GASNETI_MAX_THREADS 1024
+#define GASNETI_MAX_THREADS 65536
 #endif
 
 /* Spelled as autoconf spells them, so that a client's config.h may repeat them. */

@@ -47,7 +47,7 @@ GASNETT_END_EXTERNC
 #define GEX_SPEC_VERSION_MAJOR GASNETI_EX_SPEC_VERSION_MAJOR
 #define GEX_SPEC_VERSION_MINOR GASNETI_EX_SPEC_VERSION_MINOR
 
-#ifdef GASNET_CONDUIT_OFI
+#if defined(GASNET_CONDUIT_OFI) || defined(GASNET_CONDUIT_IBV) || defined(GASNET_CONDUIT_UCX)
 #define GASNET_MAXEPS GASNETI_MAX_ENDPOINTS
 #else
 #define GASNET_MAXEPS 1
@@ -106,7 +106,8 @@ __attribute__((__constructor__(101))) static void gasneti_declare_this_file(void
     __asm__(".pushsection .gasnet.ident,\"MS\",%progbits,1\n"
             ".asciz \"$GASNetConduitName: " GASNET_CONDUIT_NAME_STR " $\"\n"
             ".popsection");
-    gasneti_declare_client(GASNETI_MODE_BITS | GASNETI_CONDUIT_BITS);
+    gasneti_declare_client(GASNETI_MODE_BITS | GASNETI_CONDUIT_BITS | GASNETI_SEGMENT_BITS |
+                           GASNETI_TABLES_VERSION << GASNETI_CLIENT_TABLES_SHIFT);
 }
 
 #endif

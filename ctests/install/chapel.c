@@ -4,11 +4,11 @@
 #include <gasnet_tools.h>
 #include <gasnet_vis.h>
 
-#if !GASNET_PAR || !(GASNET_SEGMENT_FAST || GASNET_SEGMENT_LARGE) || GASNET_SEGMENT_EVERYTHING
-#error "expected a PAR client with an attached segment"
+#if !GASNET_PAR || !GASNET_CONDUIT_IBV || !GASNET_SEGMENT_LARGE || GASNET_SEGMENT_FAST || !GASNET_DEBUG
+#error "expected what the test asks of configure"
 #endif
-#if GASNETI_MAX_THREADS < 2
-#error "the thread limit would leave no room for a polling thread"
+#if GASNETI_MAX_THREADS < 70000
+#error "expected the thread limit that the test asks of configure"
 #endif
 
 #define CHECK(condition) \
@@ -102,7 +102,7 @@ int main(int argc, char **argv) {
     gasnet_client_attach_hook = &on_attach;
     CHECK(gex_Client_Init(&client, &endpoint, &world, "CHAPEL", &argc, &argv, GEX_FLAG_USES_GASNET1) == GASNET_OK);
     gex_System_QueryHostInfo(NULL, &on_this_host, NULL);
-    CHECK(on_this_host == gasnet_nodes());
+    CHECK(on_this_host == gasnet_nodes() && !strcmp(gasneti_gethostname(), gasnett_gethostname()));
 
     /* All that is on offer, which works only if pages are committed as they are touched. */
     uintptr_t size = gasnet_getMaxLocalSegmentSize();

@@ -6,7 +6,7 @@
 #include <gasnet_mk.h>
 #include <gasnet_tools.h>
 
-#if !defined(GASNET_PAR) || !(defined(GASNET_CONDUIT_OFI) || defined(GASNET_CONDUIT_SMP) || defined(GASNET_CONDUIT_UDP))
+#if !defined(GASNET_PAR) || !(defined(GASNET_CONDUIT_IBV) || defined(GASNET_CONDUIT_SMP) || defined(GASNET_CONDUIT_UDP))
 #error "expected a PAR client of a known conduit"
 #endif
 

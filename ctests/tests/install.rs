@@ -7,7 +7,7 @@ use std::process::Command;
 
 use ctests::{Job, Program, Route, has_command, prefix, root, scratch};
 
-const CONDUITS: [&str; 3] = ["smp", "udp", "ofi"];
+const CONDUITS: [&str; 6] = ["smp", "udp", "mpi", "ibv", "ucx", "ofi"];
 const MODES: [&str; 3] = ["seq", "parsync", "par"];
 
 #[track_caller]
@@ -80,8 +80,7 @@ fn uninstall_undoes_a_staged_install_and_spares_other_files() {
         assert!(!names_destdir, "{file} names DESTDIR");
     }
     let pages = ["gasnetrun", "amudprun", "upcc", "upcrun"].map(|name| format!("share/man/man1/{name}.1"));
-    let commands =
-        ["gasnetrun_smp", "gasnetrun_udp", "gasnetrun_ofi", "amudprun"].map(|name| format!("bin/{name}"));
+    let commands = CONDUITS.map(|conduit| format!("bin/gasnetrun_{conduit}"));
     for file in pages.iter().chain(&commands) {
         assert!(files.contains(&format!("/opt/g/{file}")), "{file} is missing");
     }
@@ -219,7 +218,7 @@ fn upcxx_configures_builds_and_installs_from_the_source_tree() {
     stdout(configure(&build, &options).args(["--with-cc=cc", "--with-cxx=cc", "--with-cflags=-DONE -DTWO"]));
     fs::write(build.join("asked"), "@CONDUITS@|@EXESUFFIX@|@GASNET_THREAD_LIBS@").unwrap();
     stdout(Command::new("./config.status").current_dir(&build).env("CONFIG_FILES", "answered:asked"));
-    assert_eq!(fs::read_to_string(build.join("answered")).unwrap(), "smp udp||-lpthread\n");
+    assert_eq!(fs::read_to_string(build.join("answered")).unwrap(), "smp udp mpi ibv||-lpthread\n");
 
     let installed = build.join("installed");
     let to = format!("prefix={}", installed.display());
@@ -257,9 +256,11 @@ fn upcxx_can_paste_macro_expansions_into_its_own_header() {
 #[test]
 fn configure_refuses_what_the_library_lacks() {
     let folder = scratch("configure-refused");
-    for (option, advice) in
-        [("--enable-segment-everything", "CHPL_GASNET_SEGMENT=fast"), ("--enable-ibv", "ofi")]
-    {
+    for (option, advice) in [
+        ("--enable-aries", "ofi"),
+        ("--enable-kind-hip", "memory kinds"),
+        ("--with-max-pthreads-per-node=lots", "a number"),
+    ] {
         let output = configure(&folder, &[option]).output().unwrap();
         assert!(
             !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(advice),
@@ -286,24 +287,49 @@ fn flags_as_chapel_reads_them(module: &Path) -> String {
 }
 
 #[test]
-fn a_client_like_chapel_builds_and_runs() {
+fn a_client_like_chapel_builds_in_a_copy_of_the_source_tree_and_runs_with_no_run_path() {
+    if !has_command("pkg-config") {
+        return;
+    }
     let build = scratch("chapel");
-    let installed = build.join("installed");
-    let to = format!("--prefix={}", installed.display());
-    stdout(&mut configure(
-        &build,
-        &[&to, "--enable-segment-fast", "--enable-ofi", "--with-cxx=cc", "--disable-seq"],
-    ));
-    stdout(Command::new("make").env_remove("MAKEFLAGS").current_dir(&build).arg("install"));
+    let steps = "cp -r \"$1\" tree && (cd tree && ./Bootstrap -T) && test -f tree/gasnet.h &&
+        CC='cc -DCHOSEN' CXX=cc CFLAGS=-fPIC tree/configure --prefix=\"$PWD/installed\" --enable-debug \
+            --enable-segment-large --disable-auto-conduit-detect --enable-ibv --with-max-pthreads-per-node=70000 &&
+        make all && make -C other/amudp amudprun-host && test -x other/amudp/amudprun-host && make install";
+    let mut shell = Command::new("sh");
+    shell.env_remove("MAKEFLAGS").current_dir(&build).args(["-c", steps, "sh"]);
+    stdout(shell.arg(prefix().join("share/gasnet/source-tree")));
 
-    let flags = flags_as_chapel_reads_them(&installed.join("lib/pkgconfig/gasnet-ofi-par.pc"));
-    let program = compile("cc -std=gnu17", &source("chapel.c"), &flags, build.join("chapel"));
+    let installed = build.join("installed");
+    assert!(!installed.join("include/udp-conduit").exists());
+    let variable =
+        |name| pkg_config(&installed.join("lib"), &[&format!("--variable={name}"), "gasnet-ibv-par"]);
+    assert_eq!(
+        ["GASNET_CC", "GASNET_LD", "GASNET_CXX", "GASNET_CFLAGS"].map(variable),
+        ["cc -DCHOSEN", "cc -DCHOSEN", "cc", "-g -O0 -fPIC"]
+    );
+    let flags = flags_as_chapel_reads_them(&installed.join("lib/pkgconfig/gasnet-ibv-par.pc"));
+    let flags: Vec<_> = flags.split(' ').filter(|word| !word.starts_with("-W")).collect();
+    let program = compile("cc -std=gnu17", &source("chapel.c"), &flags.join(" "), build.join("chapel"));
     for route in Route::transports() {
-        let launcher = Job::new(installed.join("bin/gasnetrun_ofi")).route(route).env("CHPL_KEY", "1");
+        let launcher = Job::new(installed.join("bin/gasnetrun_ibv")).route(route).env("CHPL_KEY", "1");
         launcher
             .args(["-n", "2", "-N", "1", "-c", "0", "-E", "CHPL_KEY,PATH"])
             .args([&program.path])
             .passes();
+    }
+}
+
+#[test]
+fn the_include_path_alone_names_the_conduit() {
+    let folder = scratch("conduit-by-path");
+    for conduit in CONDUITS {
+        let fragment = prefix().join(format!("include/{conduit}-conduit/{conduit}-par.mak"));
+        let flags = fragment_value(&fragment, "$(GASNET_INCLUDES) $(GASNET_LIBS)");
+        let program = compile("cc", &source("clients/ring.c"), &flags, folder.join(conduit));
+        let launcher = Job::new(prefix().join(format!("bin/gasnetrun_{conduit}")));
+        let outcome = launcher.args(["-n", "2"]).args([&program.path]).passes();
+        assert!(outcome.stdout.contains(&format!("conduit {}", conduit.to_uppercase())), "{outcome}");
     }
 }
 
@@ -313,7 +339,10 @@ fn a_client_like_realm_builds_and_runs() {
         return;
     }
     let folder = scratch("realm");
-    let flags = pkg_config(&prefix().join("lib"), &["--cflags", "--libs", "gasnet-ofi-par"]);
+    // Its install copies the file that it linked, as it is, and it keeps no run path.
+    stdout(Command::new("cp").arg("-P").arg(prefix().join("lib/libgasnet-ibv-par.so")).arg(&folder));
+    let cflags = pkg_config(&prefix().join("lib"), &["--cflags", "gasnet-ibv-par"]);
+    let flags = format!("{cflags} '{}/libgasnet-ibv-par.so'", folder.display());
     let shared = "c++ -std=c++17 -shared -fPIC -fvisibility=hidden -Wl,--no-undefined";
     let wrapper = compile(shared, &source("realm.cpp"), &flags, folder.join("libwrapper.so"));
     let link = format!("'{}'", wrapper.path.display());

@@ -13,3 +13,11 @@ fn every_style_of_put_and_get() {
         program.on(3).route(route).passes();
     }
 }
+
+#[test]
+fn a_client_that_knows_another_layout_of_the_tables_makes_calls() {
+    let program = Build::new("rma/other_layout.c").compile();
+    for loaded in ["never", "early", "late"] {
+        program.on(2).args([loaded]).passes();
+    }
+}

@@ -15,8 +15,8 @@ typedef struct gasneti_ad_window_s {
 } gasneti_ad_window_s;
 
 /**
- * The start of a domain, which gasnet_ratomic.h reads. Its layout is part of the ABI. A library
- * that needs every operation to come to it gives no windows.
+ * The start of a domain, which gasnet_ratomic.h reads. With no windows, every operation comes to the
+ * library. Every `GASNETI_TABLES_VERSION` is at least this large, and has `_count` in this place.
  */
 typedef struct gasneti_ad_s {
   /**

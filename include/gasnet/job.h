@@ -15,6 +15,22 @@
 
 #define GASNETI_CLIENT_UDP_BIT 4
 
+#define GASNETI_CLIENT_MPI_BIT 8
+
+#define GASNETI_CLIENT_EVERYTHING_BIT 16
+
+/**
+ * The bits from here up hold the client's `GASNETI_TABLES_VERSION`.
+ */
+#define GASNETI_CLIENT_TABLES_SHIFT 16
+
+/**
+ * The layout of `gasneti_windows` and `gasneti_ad_s`, which clients read in line. If any part of a
+ * program was compiled for another layout, the library sets their `_count` fields to 0, and every
+ * operation becomes a call. The first release said nothing, so its layout is number 0.
+ */
+#define GASNETI_TABLES_VERSION 0
+
 typedef struct gasneti_rankinfo_t {
   gex_Rank_t gex_jobrank;
 } gasneti_rankinfo_t;

@@ -18,8 +18,9 @@ typedef struct gasneti_window_t {
 } gasneti_window_t;
 
 /**
- * What gasnetex.h needs to do a put or get in line. The library may leave it empty, and does when
- * accesses are checked or counted; then every call comes to the library.
+ * What gasnetex.h needs to do a put or get in line. While accesses are checked or counted it is
+ * empty, and every call comes to the library. Its size, `_team` and `_count` are the same in every
+ * `GASNETI_TABLES_VERSION`.
  */
 typedef struct gasneti_windows_t {
   gex_TM_t _team;

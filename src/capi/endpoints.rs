@@ -106,7 +106,7 @@ pub unsafe extern "C" fn gex_EP_Create(
 ) -> c_int {
     const CALL: Call = "gex_EP_Create";
     if !runtime::allows_further_endpoints() {
-        let why = "GASNET_MAXEPS is 1 for the smp and udp conduits: build for ofi to have more";
+        let why = "GASNET_MAXEPS is 1 for the smp, udp and mpi conduits: build for ofi to have more";
         return status(CALL, Err(Error::Resource(why.to_owned())));
     }
     if capabilities != GEX_EP_CAPABILITY_RMA {

@@ -19,6 +19,15 @@ pub const GEX_THREAD_ROLE_SND: c_uint = 1u32 << 1;
 pub const GASNETI_CLIENT_THREADS_BIT: c_uint = 1;
 pub const GASNETI_CLIENT_SMP_BIT: c_uint = 2;
 pub const GASNETI_CLIENT_UDP_BIT: c_uint = 4;
+pub const GASNETI_CLIENT_MPI_BIT: c_uint = 8;
+pub const GASNETI_CLIENT_EVERYTHING_BIT: c_uint = 16;
+/// The bits from here up hold the client's `GASNETI_TABLES_VERSION`.
+pub const GASNETI_CLIENT_TABLES_SHIFT: c_uint = 16;
+
+/// The layout of `gasneti_windows` and `gasneti_ad_s`, which clients read in line. If any part of a
+/// program was compiled for another layout, the library sets their `_count` fields to 0, and every
+/// operation becomes a call. The first release said nothing, so its layout is number 0.
+pub const GASNETI_TABLES_VERSION: c_uint = 0;
 
 #[repr(C)]
 pub struct gasneti_rankinfo_t {
@@ -51,7 +60,14 @@ pub struct gex_ProgressThreadInfo_t {
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_declare_client(bits: c_uint) {
     sys::thread::declare_threading(bits & GASNETI_CLIENT_THREADS_BIT != 0);
-    for (bit, conduit) in [(GASNETI_CLIENT_SMP_BIT, Conduit::Smp), (GASNETI_CLIENT_UDP_BIT, Conduit::Udp)] {
+    if bits >> GASNETI_CLIENT_TABLES_SHIFT != GASNETI_TABLES_VERSION {
+        super::tables::close_all();
+    }
+    for (bit, conduit) in [
+        (GASNETI_CLIENT_SMP_BIT, Conduit::Smp),
+        (GASNETI_CLIENT_UDP_BIT, Conduit::Udp),
+        (GASNETI_CLIENT_MPI_BIT, Conduit::Mpi),
+    ] {
         if bits & bit != 0 {
             runtime::declare_conduit(conduit);
         }

@@ -24,6 +24,7 @@ pub mod prepare;
 pub mod queries;
 pub mod rma;
 mod sends;
+mod tables;
 pub mod tagged;
 pub mod team;
 pub mod tools;

@@ -1,7 +1,6 @@
 //! Puts and gets. A remote range outside the target's segment ends the job.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicU32, Ordering::Release};
 
 use super::access::{Access, DEFER};
 use super::constants::*;
@@ -22,8 +21,9 @@ pub struct gasneti_window_t {
     pub _unused: usize,
 }
 
-/// What gasnetex.h needs to do a put or get in line. The library may leave it empty, and does when
-/// accesses are checked or counted; then every call comes to the library.
+/// What gasnetex.h needs to do a put or get in line. While accesses are checked or counted it is
+/// empty, and every call comes to the library. Its size, `_team` and `_count` are the same in every
+/// `GASNETI_TABLES_VERSION`.
 #[repr(C)]
 pub struct gasneti_windows_t {
     pub _team: gex_TM_t,
@@ -44,7 +44,7 @@ pub(super) fn publish_windows(call: Call) {
     unsafe {
         gasneti_windows._team = export(crate::team::world(call));
         gasneti_windows._by_rank = windows.as_ptr().cast();
-        AtomicU32::from_ptr(&raw mut gasneti_windows._count).store(windows.len() as u32, Release);
+        super::tables::open(&raw mut gasneti_windows._count, windows.len());
     }
 }
 

@@ -26,6 +26,7 @@ pub enum Conduit {
     Smp = 1,
     /// The program may be its own launcher, with the number of ranks as its first argument.
     Udp = 2,
+    Mpi = 4,
 }
 
 static CONDUITS: AtomicU32 = AtomicU32::new(0);
@@ -39,9 +40,9 @@ fn is_declared(conduit: Conduit) -> bool {
     CONDUITS.load(Relaxed) & conduit as u32 != 0
 }
 
-/// Clients infer what further endpoints can do from the conduit's name, and these two have none.
+/// Clients infer what further endpoints can do from the conduit's name, and these have none.
 pub fn allows_further_endpoints() -> bool {
-    !is_declared(Conduit::Smp) && !is_declared(Conduit::Udp)
+    ![Conduit::Smp, Conduit::Udp, Conduit::Mpi].into_iter().any(is_declared)
 }
 
 static STARTS: AtomicU32 = AtomicU32::new(0);

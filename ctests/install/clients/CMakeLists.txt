@@ -5,6 +5,7 @@ find_package(GASNet 2025.8 REQUIRED)
 
 add_executable(ring ring.c)
 target_link_libraries(ring GASNet::GASNet)
+install(TARGETS ring DESTINATION .)
 
 add_executable(ring-static ring.c)
 target_link_libraries(ring-static GASNet::static)

@@ -62,3 +62,5 @@ cmake -S "$sources" -B cmake --log-level=WARNING
 cmake --build cmake -- --silent
 run_folder cmake
 run_static cmake/ring-static
+cmake --install cmake --prefix "$PWD/installed" >/dev/null
+run_shared gasnetrun installed/ring
