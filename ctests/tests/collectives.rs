@@ -57,6 +57,14 @@ fn a_root_that_runs_ahead_does_not_fill_memory() {
 }
 
 #[test]
+fn long_arrays_and_many_teams_cost_time_and_memory_in_proportion() {
+    let program = Build::new("coll/many.c").compile();
+    for case in ["memory", "wait-all", "wait-some", "teams", "lists"] {
+        program.on(2).route(Route::Fallback).args([case]).passes();
+    }
+}
+
+#[test]
 fn mistakes_and_stalls_are_named() {
     let program = Build::new("coll/misuse.c").compile();
     for (mistake, words) in [

@@ -48,6 +48,8 @@ pub struct Endpoint {
     /// The first is for returned messages.
     pub handlers: [Option<Handler>; HANDLERS],
     translations: Vec<Option<Translation>>,
+    /// Every translation below this is mapped.
+    search_from: usize,
 }
 
 /// What is to be done about a message that has reached its endpoint.
@@ -72,6 +74,7 @@ impl Endpoint {
             statistics: Statistics::default(),
             handlers: [None; HANDLERS],
             translations: vec![None; FEWEST_TRANSLATIONS],
+            search_from: 0,
         }
     }
 
@@ -133,14 +136,17 @@ impl Endpoint {
     }
 
     pub fn map_any(&mut self, translation: Translation) -> Result<usize, Error> {
-        let free = self.translations.iter().position(Option::is_none);
+        let free =
+            (self.search_from..self.translations.len()).find(|&index| self.translations[index].is_none());
         let index =
             free.ok_or_else(|| Error::Resource("the table is full: call AM_SetNumTranslations".to_owned()))?;
+        self.search_from = index;
         self.map(index as i64, translation).map(|()| index)
     }
 
     pub fn unmap(&mut self, index: i64) -> Result<(), Error> {
         self.mapped(index)?;
+        self.search_from = self.search_from.min(index as usize);
         self.entry(index).map(|entry| *entry = None)
     }
 

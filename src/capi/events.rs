@@ -38,19 +38,13 @@ fn some(tally: Tally) -> bool {
     tally.retired > 0 || tally.pending == 0
 }
 
-fn all(tally: Tally) -> bool {
-    tally.pending == 0
-}
-
 unsafe fn handles<'a>(events: *mut gex_Event_t, count: usize) -> &'a mut [Handle] {
     // SAFETY: the array has `count` of the library's events, each of which is a `Handle`.
     unsafe { array_mut(events.cast(), count) }
 }
 
-fn wait_for_array(call: Call, handles: &mut [Handle], enough: fn(Tally) -> bool) {
-    let peer =
-        handles.iter().filter(|handle| !handle.is_done()).find_map(|handle| handle.event()?.latest_peer());
-    am::wait_until(Awaited::maybe_rank(call, peer), || enough(event::retire_finished(handles)));
+fn awaited(call: Call, handle: Option<&Handle>) -> Awaited {
+    Awaited::maybe_rank(call, handle.and_then(|handle| handle.event()?.latest_peer()))
 }
 
 /// Succeeds if an event completes or none is left. Completed events become `GEX_EVENT_INVALID`.
@@ -67,7 +61,16 @@ pub unsafe extern "C" fn gex_Event_TestSome(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gex_Event_WaitSome(pevent: *mut gex_Event_t, numevents: usize, _flags: gex_Flags_t) {
     // SAFETY: the array is as declared.
-    wait_for_array("gex_Event_WaitSome", unsafe { handles(pevent, numevents) }, some);
+    let handles = unsafe { handles(pevent, numevents) };
+    let first_pending = handles.iter().find(|handle| !handle.is_done());
+    let mut polls = 0;
+    am::wait_until(awaited("gex_Event_WaitSome", first_pending), || {
+        // Polling keeps pace with scanning, or emptying a long array would take quadratic time.
+        for _ in 0..std::mem::replace(&mut polls, numevents / 64) {
+            am::poll();
+        }
+        some(event::retire_finished(handles))
+    });
 }
 
 /// Succeeds if no event is left. Completed events become `GEX_EVENT_INVALID`.
@@ -78,13 +81,17 @@ pub unsafe extern "C" fn gex_Event_TestAll(
     _flags: gex_Flags_t,
 ) -> c_int {
     // SAFETY: the array is as declared.
-    readiness(all(event::retire_finished(unsafe { handles(pevent, numevents) })))
+    readiness(event::retire_finished(unsafe { handles(pevent, numevents) }).pending == 0)
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gex_Event_WaitAll(pevent: *mut gex_Event_t, numevents: usize, _flags: gex_Flags_t) {
     // SAFETY: the array is as declared.
-    wait_for_array("gex_Event_WaitAll", unsafe { handles(pevent, numevents) }, all);
+    let handles = unsafe { handles(pevent, numevents) };
+    for handle in &*handles {
+        am::wait_until(awaited("gex_Event_WaitAll", Some(handle)), || handle.is_done());
+    }
+    event::retire_finished(handles);
 }
 
 /// The part of `root` in one category. It need not be waited for, and dies with its root.

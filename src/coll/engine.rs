@@ -3,7 +3,7 @@
 //! Handlers use what arrives. They may not send requests, so what follows from it is left to the
 //! hook, which the same poll runs. No send waits, so the lock is never held across a poll.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -26,13 +26,13 @@ struct Engine {
     queues: BTreeMap<TeamId, Queue>,
     next_id: TeamId,
     /// The teams that have something to send, or a board to look at.
-    ready: Vec<TeamId>,
+    ready: VecDeque<TeamId>,
     /// How many queues hold a task.
     working: usize,
 }
 
 static ENGINE: Mutex<Engine> =
-    Mutex::new(Engine { queues: BTreeMap::new(), next_id: WORLD_ID, ready: Vec::new(), working: 0 });
+    Mutex::new(Engine { queues: BTreeMap::new(), next_id: WORLD_ID, ready: VecDeque::new(), working: 0 });
 
 // Hints that spare most polls the lock.
 static ANY_READY: AtomicBool = AtomicBool::new(false);
@@ -41,6 +41,8 @@ static IDLE_POLLS: AtomicU32 = AtomicU32::new(0);
 
 /// The hook stays on for this many idle polls, since collectives tend to come in runs.
 const LINGER: u32 = 64;
+/// A poll stays short however many teams are blocked.
+const TEAMS_PER_POLL: usize = 32;
 
 pub fn install() {
     am::register(&[&DATA, &CREDIT]);
@@ -100,8 +102,8 @@ impl Engine {
         let outcome = work(queue);
         self.working += usize::from(!queue.is_empty());
         ANY_WORKING.store(self.working > 0, Relaxed);
-        if outcome.is_err() && !self.ready.contains(&id) {
-            self.ready.push(id);
+        if outcome.is_err() && !std::mem::replace(&mut queue.is_listed, true) {
+            self.ready.push_back(id);
             ANY_READY.store(true, Relaxed);
         }
         if outcome.is_err() || self.working > 0 {
@@ -166,16 +168,19 @@ fn advance() -> bool {
 fn advance_ready_teams() -> bool {
     let Some(mut engine) = ENGINE.try_lock() else { return false };
     let ready = engine.ready.len();
-    for _ in 0..ready {
+    for _ in 0..ready.min(TEAMS_PER_POLL) {
         // A team that is still blocked goes back on the end.
-        let id = engine.ready.remove(0);
-        engine.with_queue(id, |queue| queue.advance(&mut Requests));
+        let id = engine.ready.pop_front().expect("it has been counted");
+        engine.with_queue(id, |queue| {
+            queue.is_listed = false;
+            queue.advance(&mut Requests)
+        });
     }
     ANY_READY.store(!engine.ready.is_empty(), Relaxed);
     engine.ready.len() < ready
 }
 
 fn describe() -> Option<String> {
-    let waits: Vec<_> = ENGINE.lock().queues.values().filter_map(Queue::describe).collect();
+    let waits: Vec<_> = ENGINE.lock().queues.values().filter_map(Queue::describe).take(8).collect();
     (!waits.is_empty()).then(|| waits.join("; "))
 }

@@ -108,9 +108,12 @@ pub struct Queue {
     credits_due: Vec<(Member, usize)>,
     /// The memory of a few early messages, for the next ones.
     spares: Vec<Vec<u8>>,
+    /// Whether it is among those that the next polls will advance.
+    pub is_listed: bool,
 }
 
 const SPARES_KEPT: usize = 8;
+const TASKS_KEPT: usize = 1024;
 
 impl Queue {
     pub fn is_empty(&self) -> bool {
@@ -188,12 +191,15 @@ impl Queue {
             }
             self.begin_oldest();
         }
+        if self.tasks.is_empty() {
+            self.tasks.shrink_to(TASKS_KEPT);
+        }
         Ok(())
     }
 
     /// Says whether the task has finished.
     fn run_oldest(&mut self, wire: &mut impl Wire) -> Result<bool, Busy> {
-        let Self { tasks, progress, plans, channels, credits_due, spares } = self;
+        let Self { tasks, progress, plans, channels, credits_due, spares, .. } = self;
         let task = &tasks[0];
         if let Some(board) = direct::board_for(task) {
             // No message will say when the peers have posted.

@@ -1,15 +1,17 @@
 //! Completion: the events behind explicit handles, implicit operations and access regions.
 #![allow(unsafe_code)]
 
+mod store;
+
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::error::fatal;
 use crate::topology::{Call, Rank};
-use crate::transport::{Counter, Ticket};
+use crate::transport::Ticket;
+pub use store::Event;
 
 /// What a ticket stands for. Each is one bit of a `GEX_EC_*` mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,25 +31,7 @@ pub const EVERY_KIND: Mask = 0b1111;
 
 const NOBODY: Rank = Rank::MAX;
 
-#[derive(Default)]
-#[repr(align(64))]
-pub struct Event {
-    pending: [Counter; 4],
-    latest_peer: AtomicU32,
-}
-
-/// Events are recycled and never freed, which is what lets tickets and leaves be plain pointers.
-static SPARE: Mutex<Vec<&'static Event>> = Mutex::new(Vec::new());
-
 impl Event {
-    fn take() -> &'static Self {
-        SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()))
-    }
-
-    fn recycle(&'static self) {
-        SPARE.lock().push(self);
-    }
-
     #[inline(always)]
     pub fn is_done(&self, mask: Mask) -> bool {
         self.pending.iter().enumerate().all(|(kind, counter)| mask >> kind & 1 == 0 || counter.is_zero())
@@ -91,7 +75,7 @@ impl Handle {
 
     #[inline(always)]
     pub fn event(self) -> Option<&'static Event> {
-        // SAFETY: without its low bits a handle is null or the address of an event, never freed.
+        // SAFETY: without its low bits a handle is null or the address of an event, which stays mapped.
         unsafe { ((self.0 & !(align_of::<Event>() - 1)) as *const Event).as_ref() }
     }
 
@@ -118,7 +102,7 @@ impl Handle {
     pub fn try_retire(self) -> bool {
         let done = self.is_done();
         if let Some(event) = self.event().filter(|_| done && !self.is_leaf()) {
-            event.recycle();
+            store::recycle([event]);
         }
         done
     }
@@ -132,23 +116,24 @@ pub struct Tally {
 
 /// Retires each handle that is done, and overwrites it with [`Handle::DONE`].
 pub fn retire_finished(handles: &mut [Handle]) -> Tally {
-    let has_leaves = handles.iter().any(|handle| handle.is_leaf());
-    let mut retired = 0;
-    for index in 0..handles.len() {
-        let handle = handles[index];
-        if handle == Handle::DONE || !handle.try_retire() {
-            continue;
-        }
-        retired += 1;
-        handles[index] = Handle::DONE;
-        // The event may be reused at once, so its leaves must not be looked at again.
-        if has_leaves && !handle.is_leaf() {
-            let dependants =
-                handles.iter_mut().filter(|other| other.event().map(Handle::root) == Some(handle));
-            dependants.for_each(|leaf| *leaf = Handle::DONE);
+    let mut tally = Tally { retired: 0, pending: 0 };
+    let mut finished = SmallVec::<[_; 32]>::new();
+    // Leaves go second, and events are recycled last, so no leaf outlives a root that is retired.
+    for leaves in [false, true] {
+        for handle in handles.iter_mut().filter(|it| **it != Handle::DONE && it.is_leaf() == leaves) {
+            if handle.is_done() {
+                finished.extend(handle.event().filter(|_| !leaves));
+                *handle = Handle::DONE;
+                tally.retired += 1;
+            } else {
+                tally.pending += 1;
+            }
         }
     }
-    Tally { retired, pending: handles.iter().filter(|&&handle| handle != Handle::DONE).count() }
+    if !finished.is_empty() {
+        store::recycle(finished);
+    }
+    tally
 }
 
 /// One thread's implicit operations.
@@ -159,7 +144,7 @@ pub struct Implicit {
 
 impl Implicit {
     pub fn new() -> Self {
-        Self { outside_regions: Event::take(), region: Cell::new(None) }
+        Self { outside_regions: store::take(), region: Cell::new(None) }
     }
 
     /// The event that `gex_NBI_Test` and `gex_NBI_Wait` look at.
@@ -174,7 +159,7 @@ impl Implicit {
     }
 
     pub fn begin_region(&self, call: Call) {
-        if self.region.replace(Some(Event::take())).is_some() {
+        if self.region.replace(Some(store::take())).is_some() {
             fatal!("{call}: this thread is in an access region already, and they do not nest");
         }
     }
@@ -208,7 +193,7 @@ impl Operation {
 
     #[inline]
     pub fn ticket(&mut self, kind: Kind, peer: Option<Rank>) -> Ticket {
-        let event = *self.event.get_or_insert_with(Event::take);
+        let event = *self.event.get_or_insert_with(store::take);
         event.latest_peer.store(peer.unwrap_or(NOBODY), Relaxed);
         event.pending[kind as usize].ticket()
     }
