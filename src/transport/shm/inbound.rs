@@ -1,11 +1,12 @@
 //! Receiving from the neighbours.
+#![allow(unsafe_code)]
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use parking_lot::Mutex;
 
-use super::memory::{self, LANES, Lanes, Mailbox, QueueMemory};
+use super::memory::{self, LANE_WANTED, LANES, Lanes, Mailbox, QueueMemory};
 use super::outbound::Peer;
 use super::ring::{LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
@@ -77,15 +78,11 @@ impl Inbound {
     pub fn drain<To: Recipient>(&self, accept: Accept) -> bool {
         let status = self.mailbox.status.load(Relaxed);
         let mut any = false;
-        for (readers, rings) in self.lane_readers.iter().zip(self.lanes).take(memory::lanes_granted(status)) {
+        for (readers, rings) in self.lane_readers.iter().zip(self.lanes).take(memory::lanes_in_use(status)) {
             any |= self.drain_pair::<To, _>(readers, rings, accept);
         }
         any |= self.drain_pair::<To, _>(&self.inbox_readers, &self.mailbox.inbox, accept);
-        if status as usize > LANES {
-            any |= self.drain_spill::<To>(Class::Reply);
-            any |= accept == Accept::Everything && self.drain_spill::<To>(Class::Request);
-        }
-        any
+        any | (status as usize > LANES && self.attend_to_flags::<To>(status, accept))
     }
 
     #[inline(always)]
@@ -126,7 +123,8 @@ impl Inbound {
             }
             // An arm for each category, so that each is compiled with its layout known.
             match header.category() {
-                _ if header.is_pooled() => self.open_pooled::<To>(header, words[1] as u32, class),
+                // SAFETY: a pooled slot holds the header and the number of the buffer that it passes on.
+                _ if header.is_pooled() => unsafe { self.open_pooled::<To>(header, words[1] as u32, class) },
                 Category::Short => To::deliver(slot::decode(&mut words, Category::Short, class, source)),
                 Category::Medium => To::deliver(slot::decode(&mut words, Category::Medium, class, source)),
                 Category::Long => To::deliver(slot::decode(&mut words, Category::Long, class, source)),
@@ -138,32 +136,94 @@ impl Inbound {
     }
 
     #[cold]
-    fn drain_spill<To: Recipient>(&self, class: Class) -> bool {
-        let spilled = std::iter::from_fn(|| self.pop_spilled(class)).take(BURST);
-        spilled.map(|id| self.open_pooled::<To>(self.memory.buffer(id).header(), id, class)).count() > 0
-    }
-
-    /// The flag stays up while there is a backlog. It is lowered before the list is looked at, so a
-    /// sender that then finds the list empty raises it again.
-    fn pop_spilled(&self, class: Class) -> Option<u32> {
-        let (status, flag) = (&self.mailbox.status, memory::spill_flag(class));
-        let mut backlog = self.backlog[class as usize].lock();
-        if backlog.is_empty() && status.load(Relaxed) & flag != 0 {
-            status.fetch_and(!flag, Acquire);
-            let listed =
-                self.mailbox.spill[class as usize].take_all(|id| self.memory.buffer(id).spill_link());
-            listed.for_each(|id| backlog.push_front(id));
-            if !backlog.is_empty() {
-                status.fetch_or(flag, Relaxed);
-            }
+    fn attend_to_flags<To: Recipient>(&self, status: u32, accept: Accept) -> bool {
+        if status & LANE_WANTED != 0 {
+            // Acquire "asked".
+            self.mailbox.status.fetch_and(!LANE_WANTED, Acquire);
+            let peers = self.neighbours.iter().filter_map(|&rank| self.peers[rank as usize].as_ref());
+            peers.for_each(|peer| peer.tenancy.give_up_if_wanted());
         }
-        backlog.pop_front()
+        self.drain_spill::<To>(Class::Reply)
+            | (accept == Accept::Everything && self.drain_spill::<To>(Class::Request))
     }
 
+    fn drain_spill<To: Recipient>(&self, class: Class) -> bool {
+        // SAFETY: it is given only numbers from the list, which senders took from their pools.
+        let buffer = |id| unsafe { self.memory.buffer(id, 0) };
+        let pop = || {
+            let (list, backlog) = (&self.mailbox.spill[class as usize], &self.backlog[class as usize]);
+            list.pop(&mut backlog.lock(), |id| buffer(id).spill_link(), self.mailbox.spill_flag(class))
+        };
+        // SAFETY: the list has passed the buffer on to us, and this is the header stored in it.
+        let open = |id| unsafe { self.open_pooled::<To>(buffer(id).header(), id, class) };
+        std::iter::from_fn(pop).take(BURST).map(open).count() > 0
+    }
+
+    /// # Safety
+    /// A neighbour has filled buffer `id` with `header`, and passed it to the caller.
     #[inline(never)]
-    fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class) {
-        let mut buffer = self.memory.buffer(id);
-        To::deliver(buffer.open(header, class, self.neighbours[header.sender()]));
+    unsafe fn open_pooled<To: Recipient>(&self, header: Header, id: u32, class: Class) {
+        // SAFETY: the caller vouches for the number.
+        let mut buffer = unsafe { self.memory.buffer(id, 0) };
+        // SAFETY: and for the header.
+        To::deliver(unsafe { buffer.open(header, class, self.neighbours[header.sender()]) });
         buffer.free();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::super::pool::Pool;
+    use super::*;
+    use crate::sys::memory::SharedFile;
+    use crate::transport::{Envelope, Outgoing};
+
+    const RANKS: usize = LANES + 2;
+    const NEIGHBOURS: [u32; RANKS] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+    thread_local!(static UNDELIVERED: Cell<u32> = const { Cell::new(0) });
+
+    struct Counted;
+
+    impl Recipient for Counted {
+        fn answers_promptly(_: HandlerId) -> bool {
+            false
+        }
+
+        fn deliver(_: Incoming) {
+            UNDELIVERED.set(UNDELIVERED.get() - 1);
+        }
+    }
+
+    /// Has each of `senders` send to rank 0 in turn while all poll. Returns the ranks with a lane.
+    fn traffic(ranks: &[Inbound], senders: &[usize], rounds: usize) -> Vec<usize> {
+        let way = |rank: usize| ranks[rank].peers[0].as_ref().unwrap();
+        let envelope =
+            Envelope { class: Class::Request, category: Category::Short, handler: 1, len: 0, dest: 0 };
+        for _ in 0..rounds {
+            for &sender in senders {
+                way(sender).try_send(&Outgoing { envelope, args: &[], payload: &[] }).unwrap();
+                UNDELIVERED.set(UNDELIVERED.get() + 1);
+            }
+            ranks.iter().for_each(|rank| _ = rank.drain::<Counted>(Accept::Everything));
+        }
+        assert_eq!(UNDELIVERED.get(), 0);
+        (1..RANKS).filter(|&rank| way(rank).tenancy.lane().is_some()).collect()
+    }
+
+    #[test]
+    fn lanes_pass_from_quiet_senders_to_busy_ones() {
+        let memory = QueueMemory::map(&SharedFile::create(c"test").unwrap(), RANKS).unwrap();
+        let ranks: [_; RANKS] = std::array::from_fn(|me| {
+            let pools =
+                &*Box::leak(Box::new([Class::Request, Class::Reply].map(|it| Pool::new(memory, me, it))));
+            let peer = |index| (index != me).then(|| Box::new(Peer::new(memory, index, me as u32, pools)));
+            Inbound::new(memory, me, &NEIGHBOURS, (0..RANKS).map(peer).collect())
+        });
+        assert_eq!(traffic(&ranks, &[1, 2, 3, 4, 5, 6, 7], 2000), [1, 2, 3, 4, 5, 6]);
+        assert_eq!(traffic(&ranks, &[2, 7], 1000), [2, 7]);
+        assert_eq!(traffic(&ranks, &[1, 2, 7], 300), [1, 2, 7]);
     }
 }

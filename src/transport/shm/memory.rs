@@ -7,53 +7,55 @@
 use std::io;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::bell::Bell;
+use super::handover::Holder;
 use super::pool::{self, Buffer};
 use super::ring::Ring;
-use super::spill::Spill;
+use super::spill::{self, Spill};
 use crate::sys::memory::SharedFile;
 use crate::transport::Class;
 
 pub const INBOX_SLOTS: usize = 256;
 /// A full lane holds more than the 512 messages that a sender may count on, so it needs no spill.
 pub const LANE_SLOTS: usize = 1024;
-/// Lanes in each rank. Every poll looks at each one that has been granted.
+/// Lanes in each rank. Every poll looks at each one that has ever been used.
 pub const LANES: usize = 6;
 
 /// What a rank shows its neighbours. Each array is indexed by [`Class`].
 #[repr(C)]
 pub struct Mailbox {
-    // The first line is read by every poll and every send, and is rarely written.
-    /// The number of lanes granted, plus [`spill_flag`] of each class that may have spilled messages.
-    /// One comparison with [`LANES`] tells a poll that it need look only at rings.
+    // The first line is read by every poll, and is rarely written.
+    /// The number of lanes that have been used, a flag for each class that may have spilled messages,
+    /// and [`LANE_WANTED`]. One comparison with [`LANES`] tells a poll that it need look only at rings.
     pub status: AtomicU32,
     pub spill: [Spill; 2],
-    /// Set for good before the rank first sleeps. Until then senders skip the fence that waking needs.
-    pub may_sleep: AtomicU32,
-    pub asleep: Bell,
+    pub holders: [Holder; LANES],
+    pub bell: Bell,
     pub inbox: [Ring<INBOX_SLOTS>; 2],
 }
 
-#[repr(align(128))]
-pub struct Bell(pub AtomicU32);
+/// Another sender has asked for a lane that this rank holds at one of its neighbours.
+pub const LANE_WANTED: u32 = 0x400;
+
+impl Mailbox {
+    pub fn spill_flag(&self, class: Class) -> spill::Flag<'_> {
+        (&self.status, 0x100 << class as u32)
+    }
+}
 
 /// One sender's rings, by [`Class`].
 pub type Lane = [Ring<LANE_SLOTS>; 2];
 pub type Lanes = [Lane; LANES];
 
 #[inline(always)]
-pub const fn spill_flag(class: Class) -> u32 {
-    0x100 << class as u32
-}
-
-#[inline(always)]
-pub const fn lanes_granted(status: u32) -> usize {
+pub const fn lanes_in_use(status: u32) -> usize {
     status as usize & 0xff
 }
 
 /// Words that a rank writes and its neighbours read, for the layers above. They start on a line.
 pub type Notices = [AtomicU64; 4352];
 
-const _: () = assert!(std::mem::offset_of!(Mailbox, asleep) == 128);
+const _: () = assert!(std::mem::offset_of!(Mailbox, bell) == 128);
 // Rings whose size is a multiple of the page would all compete for the same cache sets.
 const _: () = assert!(!size_of::<Ring<INBOX_SLOTS>>().is_multiple_of(4096));
 const _: () = assert!(!size_of::<Ring<LANE_SLOTS>>().is_multiple_of(4096));
@@ -104,10 +106,11 @@ impl QueueMemory {
         u32::try_from(offset / BUFFER_UNIT).expect("the neighbourhood's size is limited so that this fits")
     }
 
-    /// `id` was made by a pool of the queue memory. Neighbours share our memory, so they are trusted.
+    /// # Safety
+    /// A pool of this memory gave `id` to a buffer of `capacity` bytes or more.
     #[inline(always)]
-    pub fn buffer(self, id: u32) -> Buffer {
+    pub unsafe fn buffer(self, id: u32, capacity: usize) -> Buffer {
         // SAFETY: pools number only the starts of buffers inside the mapping, which is never unmapped.
-        unsafe { Buffer::at(id, self.base + id as usize * BUFFER_UNIT) }
+        unsafe { Buffer::at(id, self.base + id as usize * BUFFER_UNIT, capacity) }
     }
 }

@@ -3,7 +3,10 @@
 //! Each rank has, for requests and again for replies, an inbox that any neighbour may write, a few
 //! single-writer lanes for its busiest senders, and a spill list for when a ring is full.
 
+mod bell;
+mod handover;
 mod inbound;
+mod lane;
 mod memory;
 mod outbound;
 mod pool;
@@ -13,9 +16,8 @@ mod spill;
 
 use std::cell::LazyCell;
 use std::io;
-// `ring` and `spill` take their atomics from here, so that the models can give them loom's.
+// Files take `atomic` and `futex` from here, so that the models can give them loom's.
 use std::sync::atomic;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::Class;
@@ -25,7 +27,7 @@ use crate::topology::{Rank, Topology};
 use inbound::Inbound;
 pub use inbound::Recipient;
 pub use memory::Notices;
-use memory::{Mailbox, QueueMemory};
+use memory::QueueMemory;
 pub use outbound::{Peer, expect_to_answer_as_last_time};
 pub use pool::Buffer;
 use pool::Pool;
@@ -47,7 +49,8 @@ impl SharedMemory {
             &*Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(memory, me, class))))
         });
 
-        let mut peers: Box<[_]> = (0..topology.size).map(|_| None).collect();
+        // Zeroed by the system, so the entries of other hosts take no memory.
+        let mut peers: inbound::Peers = bytemuck::zeroed_slice_box(topology.size as usize);
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
             peers[rank as usize] = Some(Box::new(Peer::new(memory, index, my_index, *pools)));
         }
@@ -67,16 +70,6 @@ impl SharedMemory {
     /// Sleeps until a neighbour calls [`Peer::wake`], for `timeout` at most. `has_work` has the
     /// last look, once no wake-up can be missed.
     pub fn sleep(&self, timeout: Duration, has_work: impl FnOnce() -> bool) {
-        let Mailbox { may_sleep, asleep, .. } = self.inbound.mailbox;
-        // A sender that has yet to see this flag costs us one timeout, once.
-        if may_sleep.load(Relaxed) == 0 {
-            may_sleep.store(1, Relaxed);
-        }
-        asleep.0.store(1, Relaxed);
-        // Pairs with the fence in `Peer::wake`.
-        atomic::fence(SeqCst);
-        if !has_work() {
-            futex::wait(&asleep.0, 1, Some(timeout));
-        }
+        self.inbound.mailbox.bell.sleep(timeout, has_work);
     }
 }

@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
+use super::handover::InUse;
 use super::memory::{BUFFER_UNIT, QueueMemory};
 use super::slot::Header;
 use crate::sys::{self, processor::prefetch_for_write};
@@ -16,6 +17,7 @@ const PREFETCHED_BYTES: usize = 1024;
 /// One size of buffer.
 pub struct Tier {
     capacity: usize,
+    /// A power of two.
     count: u32,
 }
 
@@ -41,7 +43,7 @@ impl Tier {
 /// What precedes a buffer's payload.
 #[repr(C, align(64))]
 struct Label {
-    in_use: AtomicBool,
+    in_use: InUse,
     spill_link: AtomicU32,
     header: AtomicU64,
     dest: AtomicUsize,
@@ -53,15 +55,17 @@ const _: () = assert!(size_of::<Label>() == 128);
 /// A buffer that belongs to whoever holds this value: first the sender, then the receiver.
 pub struct Buffer {
     pub id: u32,
+    capacity: u32,
     label: *mut Label,
 }
 
 impl Buffer {
     /// # Safety
-    /// `address` is the start of a buffer in the queue memory.
+    /// `address` starts a buffer of `capacity` bytes in the queue memory. Until the buffer is freed,
+    /// only the value that has claimed or received it is filled or opened.
     #[inline(always)]
-    pub unsafe fn at(id: u32, address: usize) -> Self {
-        Self { id, label: address as *mut Label }
+    pub unsafe fn at(id: u32, address: usize, capacity: usize) -> Self {
+        Self { id, capacity: capacity as u32, label: address as *mut Label }
     }
 
     #[inline(always)]
@@ -83,14 +87,15 @@ impl Buffer {
         Header(self.label().header.load(Relaxed))
     }
 
-    /// Stores `message`, whose payload fits and may be in place already.
+    /// Stores `message`, whose payload may be in place already.
     #[inline(always)]
-    pub fn fill(&self, header: Header, message: &Outgoing) {
+    pub(super) fn fill(&mut self, header: Header, message: &Outgoing) {
         let Outgoing { envelope, args, payload } = *message;
+        assert!(payload.len() <= self.capacity as usize);
         let label = self.label();
         label.header.store(header.0, Relaxed);
         label.dest.store(envelope.dest, Relaxed);
-        // SAFETY: the buffer is ours alone, and was acquired for a payload at least this long.
+        // SAFETY: the buffer is ours alone, and the payload fits.
         unsafe {
             (&mut *label.args.get())[..args.len()].copy_from_slice(args);
             if payload.as_ptr() != self.payload() {
@@ -110,8 +115,11 @@ impl Buffer {
     }
 
     /// The message that the sender stored.
+    ///
+    /// # Safety
+    /// `header` is the one that the buffer was filled with.
     #[inline(always)]
-    pub fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
+    pub(super) unsafe fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
         self.warm(header.payload_len());
         let label = self.label();
         let dest = if header.category().is_long() { label.dest.load(Relaxed) } else { 0 };
@@ -129,22 +137,7 @@ impl Buffer {
 
     #[inline(always)]
     pub fn free(self) {
-        // Release "freed": pairs with `try_claim`.
-        self.label().in_use.store(false, Release);
-    }
-
-    #[inline(always)]
-    fn try_claim(&self) -> bool {
-        let in_use = &self.label().in_use;
-        // Acquire "freed".
-        if in_use.load(Acquire) {
-            return false;
-        }
-        if sys::threaded() {
-            return !in_use.swap(true, Acquire);
-        }
-        in_use.store(true, Relaxed);
-        true
+        self.label().in_use.free();
     }
 }
 
@@ -183,7 +176,9 @@ impl Pool {
 
     #[inline(always)]
     fn buffer(&self, (rotation, tier): (&Rotation, &Tier), index: u32) -> Buffer {
-        self.memory.buffer(rotation.first + index * (tier.stride() / BUFFER_UNIT) as u32)
+        let id = rotation.first + (index & (tier.count - 1)) * (tier.stride() / BUFFER_UNIT) as u32;
+        // SAFETY: it is one of the tier's buffers.
+        unsafe { self.memory.buffer(id, tier.capacity) }
     }
 
     /// While a message is in flight, takes back from its last receiver the lines that the next one
@@ -203,10 +198,10 @@ impl Pool {
         let (mut index, mut span) = (rotation.next.load(Relaxed), rotation.span.load(Relaxed));
         for _ in 0..tier.count {
             let buffer = buffer_at(index);
-            let claimed = buffer.try_claim();
+            let claimed = buffer.label().in_use.try_claim(sys::threaded());
             index += 1;
             if index >= span {
-                let streaming = !claimed || buffer_at(index - 2).label().in_use.load(Relaxed);
+                let streaming = !claimed || buffer_at(index - 2).label().in_use.seems_taken();
                 span = if streaming { 2 * span } else { span - span / 4 }.clamp(SHORTEST_SPAN, tier.count);
                 rotation.span.store(span, Relaxed);
                 // A search that has found nothing goes on into the buffers that were just added.

@@ -55,6 +55,16 @@ impl<const SLOTS: usize> Ring<SLOTS> {
     fn slot(&self, position: u64) -> &Slot {
         &self.slots[(position % LAP_BIT / Self::STEP) as usize]
     }
+
+    /// How many messages have ever been pushed.
+    pub fn pushed(&self) -> u64 {
+        self.claimed.0.load(Relaxed) / Self::STEP
+    }
+
+    /// How many slots the reader has yet to give back.
+    pub fn unreleased(&self) -> u64 {
+        self.pushed().saturating_sub(self.released.0.load(Relaxed) / Self::STEP)
+    }
 }
 
 #[derive(Debug)]
