@@ -1,4 +1,5 @@
 //! The client, its endpoints and the segments that are bound to them.
+#![allow(unsafe_code)]
 
 use std::ffi::{CString, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -105,8 +106,9 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// A segment over memory that stays mapped for as long as the segment is in use.
-    pub fn over(address: usize, size: usize) -> Self {
+    /// # Safety
+    /// The range stays mapped, and peers may read and write it, for as long as the segment exists.
+    pub unsafe fn over(address: usize, size: usize) -> Self {
         Self {
             address,
             size,
@@ -123,8 +125,9 @@ impl Segment {
             |why: String| Error::Resource(format!("cannot allocate a segment of {size} bytes: {why}"));
         let size =
             size.checked_next_multiple_of(memory::page_size()).ok_or_else(|| refused("too large".into()))?;
-        let mapping = Mapping::private(size).map_err(|error| refused(error.to_string()))?;
-        let segment = Self::over(mapping.address(), size);
+        let mapping = Mapping::private(size).map_err(|error| refused(error.to_string()))?.with_huge_pages();
+        // SAFETY: the segment takes the mapping with it.
+        let segment = unsafe { Self::over(mapping.address(), size) };
         Ok(Self { _owned: Some(mapping), ..segment })
     }
 

@@ -9,6 +9,18 @@ use std::path::{Path, PathBuf};
 pub use job::{Job, Outcome, Route};
 pub use program::{Build, Program};
 
+/// The programs that between them use each family of calls, with a threading mode and arguments for a
+/// short run on two ranks. A new way to build or run a client is tested with all of them.
+pub const CONFORMANCE: [(&str, &str, &[&str]); 7] = [
+    ("am/shapes.c", "SEQ", &[]),
+    ("am/negotiated.c", "SEQ", &[]),
+    ("am/flood.c", "PAR", &["all", "2", "300"]),
+    ("rma/transfers.c", "SEQ", &[]),
+    ("atomics/operations.c", "SEQ", &["2"]),
+    ("vis/shapes.c", "SEQ", &["100"]),
+    ("coll/random.c", "SEQ", &["12", "12"]),
+];
+
 /// The top of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("ctests is a folder of the repository")

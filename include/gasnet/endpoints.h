@@ -25,7 +25,8 @@ extern void (*gasnet_client_attach_hook)(void*, size_t);
 
 /**
  * Gives this rank's primordial endpoint a segment of `length` bytes, a multiple of the page size.
- * Collective over the primordial team; if it fails in one rank it fails in all.
+ * Collective over the primordial team; if it fails in one rank it fails in all. Under
+ * `GASNET_SEGMENT_EVERYTHING` it is only a barrier, and yields `GEX_SEGMENT_INVALID`.
  */
 GASNETI_API int gex_Segment_Attach(gex_Segment_t *segment_p, gex_TM_t tm, size_t length);
 

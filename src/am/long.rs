@@ -49,6 +49,17 @@ fn send_large(to: Rank, message: Message, range: Range, when_busy: WhenBusy) -> 
     }
     let (Some(network), Some(key), None) = (transport::network(), range.view.key, transport::neighbour(to))
     else {
+        // SAFETY: the payload is a slice.
+        if unsafe {
+            segment::everything::try_write(
+                Target::primordial(to),
+                envelope.dest,
+                payload.as_ptr(),
+                payload.len(),
+            )
+        } {
+            return announce();
+        }
         send_in_pieces(to, &message.outgoing);
         return Ok(());
     };

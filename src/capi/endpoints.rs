@@ -8,6 +8,7 @@ use crate::endpoint::Segment;
 use crate::error::{Error, fatal};
 use crate::event::Handle;
 use crate::runtime::{self, segments};
+use crate::segment::everything::{self, Mode};
 use crate::segment::{self, MAX_ENDPOINTS, View};
 use crate::topology::Call;
 
@@ -27,7 +28,12 @@ fn bad_argument<T>(why: &str) -> Result<T, Error> {
     Err(Error::BadArgument(why.to_owned()))
 }
 
-pub(super) fn attach(call: Call, size: usize) -> Result<&'static Segment, Error> {
+pub(super) fn attach(call: Call, size: usize) -> Result<Option<&'static Segment>, Error> {
+    if everything::mode() == Mode::InsteadOfSegments {
+        segments::finish_attach(call);
+        super::rma::publish_windows(call);
+        return Ok(None);
+    }
     let segment = segments::attach(call, size, |address, size| {
         // SAFETY: the client sets the hook before it attaches, to a function of this type.
         unsafe {
@@ -37,11 +43,12 @@ pub(super) fn attach(call: Call, size: usize) -> Result<&'static Segment, Error>
         }
     })?;
     super::rma::publish_windows(call);
-    Ok(segment)
+    Ok(Some(segment))
 }
 
 /// Gives this rank's primordial endpoint a segment of `length` bytes, a multiple of the page size.
-/// Collective over the primordial team; if it fails in one rank it fails in all.
+/// Collective over the primordial team; if it fails in one rank it fails in all. Under
+/// `GASNET_SEGMENT_EVERYTHING` it is only a barrier, and yields `GEX_SEGMENT_INVALID`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gex_Segment_Attach(
     segment_p: *mut gex_Segment_t,
@@ -54,7 +61,11 @@ pub unsafe extern "C" fn gex_Segment_Attach(
         if !std::ptr::eq(team(tm, CALL), crate::team::world(CALL)) {
             return status(CALL, bad_argument("the team must be the primordial one"));
         }
-        status(CALL, attach(CALL, length).map(|segment| store_if_wanted(segment_p, export(segment))))
+        status(
+            CALL,
+            attach(CALL, length)
+                .map(|segment| store_if_wanted(segment_p, segment.map_or(std::ptr::null_mut(), export))),
+        )
     }
 }
 
@@ -76,7 +87,8 @@ pub unsafe extern "C" fn gex_Segment_Create(
     } else if address.is_null() {
         Segment::allocate(length)
     } else {
-        Ok(Segment::over(address as usize, length))
+        // SAFETY: the client gives this memory over until it destroys the segment.
+        Ok(unsafe { Segment::over(address as usize, length) })
     };
     // SAFETY: the handle is the library's own, and `segment_p` is writable.
     unsafe {
@@ -188,7 +200,7 @@ pub unsafe extern "C" fn gex_EP_QueryBoundSegmentNB(
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and each pointer is null or writable.
     unsafe {
-        match segment::view(target(tm, rank, "gex_EP_QueryBoundSegmentNB")) {
+        match segment::described(target(tm, rank, "gex_EP_QueryBoundSegmentNB")) {
             Some(view) => describe(view, owneraddr_p, localaddr_p, size_p),
             None => store_if_wanted(size_p, 0),
         }
@@ -207,7 +219,7 @@ pub unsafe extern "C" fn gex_Segment_QueryBound(
 ) -> c_int {
     // SAFETY: the handle is the library's own, and each pointer is null or writable.
     unsafe {
-        let view = segment::view(target(tm, rank, "gex_Segment_QueryBound"));
+        let view = segment::described(target(tm, rank, "gex_Segment_QueryBound"));
         view.map(|view| describe(view, owneraddr_p, localaddr_p, size_p)).is_none().into()
     }
 }

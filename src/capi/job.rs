@@ -9,6 +9,7 @@ use super::handles::*;
 use crate::bootstrap::Arguments;
 use crate::endpoint::Client;
 use crate::runtime::{self, Conduit, segments};
+use crate::segment::everything::{self, Mode};
 use crate::segment::{self, Target};
 use crate::topology::{self, Group};
 use crate::{error, sys, team};
@@ -60,6 +61,7 @@ pub struct gex_ProgressThreadInfo_t {
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_declare_client(bits: c_uint) {
     sys::thread::declare_threading(bits & GASNETI_CLIENT_THREADS_BIT != 0);
+    everything::declare(bits & GASNETI_CLIENT_EVERYTHING_BIT != 0);
     if bits >> GASNETI_CLIENT_TABLES_SHIFT != GASNETI_TABLES_VERSION {
         super::tables::close_all();
     }
@@ -218,16 +220,20 @@ pub unsafe extern "C" fn gex_System_QueryProgressThreads(
     GASNET_OK
 }
 
+fn unless_everything(limit: usize) -> usize {
+    if everything::mode() == Mode::InsteadOfSegments { usize::MAX } else { limit }
+}
+
 /// The largest segment that this rank may attach.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_getMaxLocalSegmentSize() -> usize {
-    segments::limits("gasnet_getMaxLocalSegmentSize").local.bytes
+    unless_everything(segments::limits("gasnet_getMaxLocalSegmentSize").local.bytes)
 }
 
 /// The largest segment that every rank may attach.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_getMaxGlobalSegmentSize() -> usize {
-    segments::limits("gasnet_getMaxGlobalSegmentSize").global
+    unless_everything(segments::limits("gasnet_getMaxGlobalSegmentSize").global)
 }
 
 /// Fills a table that has `entries` places with `entry` of each rank that it has room for.
@@ -256,7 +262,7 @@ pub unsafe extern "C" fn gasnet_getSegmentInfo(
 ) -> c_int {
     let entry = |rank| {
         let (base, size) =
-            segment::view(Target::primordial(rank)).map_or((0, 0), |view| (view.base, view.size));
+            segment::described(Target::primordial(rank)).map_or((0, 0), |view| (view.base, view.size));
         gasnet_seginfo_t { addr: base as *mut c_void, size }
     };
     // SAFETY: the table has `numentries` places.

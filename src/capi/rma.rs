@@ -1,6 +1,8 @@
 //! Puts and gets. A remote range outside the target's segment ends the job.
 
 use std::ffi::{c_int, c_void};
+use std::sync::Once;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::access::{Access, DEFER};
 use super::constants::*;
@@ -39,13 +41,14 @@ pub static mut gasneti_windows: gasneti_windows_t =
 pub(super) fn publish_windows(call: Call) {
     const _: () = assert!(size_of::<gasneti_window_t>() == size_of::<segment::Window>());
     let windows = segment::windows();
-    // SAFETY: an attach succeeds once, so nothing else writes here. Readers load the count first, and
-    // only atomically.
-    unsafe {
-        gasneti_windows._team = export(crate::team::world(call));
+    static FILLED: Once = Once::new();
+    // SAFETY: this runs once, and the table is static. A client may read `_team` at any time, so that
+    // store is atomic. It reads `_by_rank` only once it has seen the count that `open` releases.
+    FILLED.call_once(|| unsafe {
+        AtomicPtr::from_ptr(&raw mut gasneti_windows._team).store(export(crate::team::world(call)), Relaxed);
         gasneti_windows._by_rank = windows.as_ptr().cast();
         super::tables::open(&raw mut gasneti_windows._count, windows.len());
-    }
+    });
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use std::sync::atomic::{Ordering, fence};
 use crate::am::{self, WhenBusy};
 use crate::error::fatal;
 use crate::event::{Kind, Operation};
-use crate::segment::{self, Range, Target};
+use crate::segment::{self, Range, Target, everything};
 use crate::sys::memory;
 use crate::tools::observe;
 use crate::topology::{Call, Rank};
@@ -119,6 +119,9 @@ pub unsafe fn put(transfer: Transfer, source: SourceUse, operation: &mut Operati
         am::thread::current().check_free(transfer.call);
         match transfer.native(range) {
             Some(route) => native::put(route, transfer, source, operation),
+            None if everything::try_write(transfer.target, transfer.remote, transfer.local, transfer.len) => {
+                Ok(())
+            }
             None => fallback::put(transfer, operation),
         }
     }
@@ -139,6 +142,9 @@ pub unsafe fn get(transfer: Transfer, operation: &mut Operation) -> Result<(), B
         am::thread::current().check_free(transfer.call);
         match transfer.native(range) {
             Some(route) => native::get(route, transfer, operation),
+            None if everything::try_read(transfer.target, transfer.remote, transfer.local, transfer.len) => {
+                Ok(())
+            }
             None => fallback::get(transfer, operation),
         }
     }

@@ -1,13 +1,15 @@
 //! Attaching the primordial segments, and telling other ranks where a segment lies.
+#![allow(unsafe_code)]
 
 use once_cell::sync::OnceCell;
 
 use super::records;
 use crate::endpoint::{self, Endpoint, Segment};
-use crate::error::Error;
+use crate::error::{Error, fatal};
+use crate::segment::everything::{self, Mode};
 use crate::segment::limit::{self, Limit};
 use crate::segment::{self, Target, View};
-use crate::sys::memory::{self, SharedFile};
+use crate::sys::memory::{self, Mapping, SharedFile};
 use crate::team::{self, Team};
 use crate::tools::observe;
 use crate::topology::{self, Call, Rank, Topology};
@@ -24,13 +26,32 @@ static LIMITS: OnceCell<Limits> = OnceCell::new();
 /// Empty until the neighbourhood's segments are attached.
 static FILE: OnceCell<SharedFile> = OnceCell::new();
 
-/// Agrees on the limits. Collective over the job.
+/// Agrees on the limits and the segment mode. Collective over the job.
 pub(super) fn prepare(topology: &Topology, file: SharedFile) {
     FILE.get_or_init(|| file);
     let local = limit::per_rank(topology.host.members.len(), topology.neighbourhood.members.len());
-    let everyone = records::exchange(&[local.bytes as u64], bootstrap::all_gather);
+    let everyone =
+        records::exchange(&[local.bytes as u64, everything::declared() as u64], bootstrap::all_gather);
     let global = everyone.iter().map(|limit| limit[0] as usize).min().unwrap_or(local.bytes);
     LIMITS.get_or_init(|| Limits { local, global });
+    agree_on_mode(topology, everyone.iter().map(|record| record[1]));
+}
+
+/// Turns "segment everything" on if the program asks for it. `modes` has what each rank asks for.
+fn agree_on_mode(topology: &Topology, mut modes: impl Iterator<Item = u64>) {
+    let mode = everything::declared();
+    if let Some(other) = modes.position(|theirs| theirs != mode as u64) {
+        fatal!(
+            "ranks {} and {other} were compiled for different segment modes: \
+             define GASNET_SEGMENT_EVERYTHING in both or in neither",
+            topology.rank
+        );
+    }
+    if mode != Mode::Off {
+        let everyone = records::exchange(&everything::identify(), bootstrap::all_gather);
+        let identity = |rank: Rank| std::array::from_fn(|word| everyone[rank as usize][word]);
+        everything::open(mode, topology.neighbourhood.members.iter().map(|&rank| (rank, identity(rank))));
+    }
 }
 
 pub fn limits(call: Call) -> &'static Limits {
@@ -73,6 +94,13 @@ fn exchange_or_fail<T>(
     }
 }
 
+/// Most systems give huge pages to private memory only, so that is what a rank with no neighbours
+/// gets. Where a limit refuses so much at once, the file still serves: it is charged page by page.
+fn map_segments(file: &SharedFile, len: usize, ranks: usize) -> std::io::Result<Mapping> {
+    let private = if ranks == 1 { Mapping::private(len).ok() } else { None };
+    private.map_or_else(|| file.map(len), Ok).map(Mapping::with_huge_pages)
+}
+
 /// Gives each rank a segment of the `size` that it asks, bound to its primordial endpoint and
 /// mapped in all its neighbours. A size of 0 gets one page. Collective over the job. `prepare` sees
 /// the memory before any other rank can.
@@ -94,11 +122,13 @@ pub fn attach(
         offsets.push(offsets[offsets.len() - 1] + requests[rank as usize][0] as usize);
     }
     let file = FILE.get().expect("it is set with the limits, which were checked above");
-    let mapped = file.map(offsets[neighbours.len()]).map_err(cannot_map).map(|mapping| {
-        let address = mapping.address() + offsets[topology.neighbourhood.my_index as usize];
-        prepare(address, size);
-        (Segment::over(address, size), mapping)
-    });
+    let mapped =
+        map_segments(file, offsets[neighbours.len()], neighbours.len()).map_err(cannot_map).map(|mapping| {
+            let address = mapping.address() + offsets[topology.neighbourhood.my_index as usize];
+            prepare(address, size);
+            // SAFETY: the mapping goes with the segment, and is kept for good if the attach succeeds.
+            (unsafe { Segment::over(address, size) }, mapping)
+        });
     let ((segment, mapping), listings) =
         exchange_or_fail(call, mapped, |(segment, _)| listing(topology.rank, 0, segment).to_vec())
             .inspect_err(|_| file.empty())?;
@@ -109,12 +139,17 @@ pub fn attach(
     for listing in &listings {
         record(listing, |rank| neighbours.binary_search(&rank).map_or(0, |index| start + offsets[index]));
     }
+    finish_attach(call);
+    Ok(segment)
+}
+
+/// The end of an attach, and all there is to one under "segment everything". Collective over the job.
+pub fn finish_attach(call: Call) {
     if !am::checking() && !observe::enabled() {
         segment::open_windows();
     }
     // A rank that returned now could send a Long to one that has not bound its segment yet.
     exchange(call, team::world(call), &[]);
-    Ok(segment)
 }
 
 /// Tells the members of `team` about the segments that are bound to `endpoints`. Collective.

@@ -1,5 +1,6 @@
 //! Where each endpoint's segment lies, and the bounds checks on it.
 
+pub mod everything;
 pub mod limit;
 
 use once_cell::sync::OnceCell;
@@ -67,6 +68,11 @@ pub fn view(target: Target) -> Option<&'static View> {
     VIEWS.get(usize::from(target.endpoint))?.get()?.get(target.rank as usize)?.get()
 }
 
+/// The segment of `target` as the client's queries report it.
+pub fn described(target: Target) -> Option<&'static View> {
+    view(target).or_else(|| everything::stand_in(target))
+}
+
 /// A primordial segment, cut down to what the hottest paths need. The size is 0 if it is not mapped.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
@@ -81,7 +87,8 @@ static WINDOWS: OnceCell<Box<[Window]>> = OnceCell::new();
 /// Enables [`plain`], once the primordial segments are recorded and unless accesses are watched.
 pub fn open_windows() {
     let window = |view: &View| Some(Window { base: view.base, size: view.size, local: view.direct?.get() });
-    let of_rank = |rank| view(Target::primordial(rank)).and_then(window).unwrap_or_default();
+    let widest = |target| view(target).or_else(|| everything::view(target));
+    let of_rank = |rank| widest(Target::primordial(rank)).and_then(window).unwrap_or_default();
     WINDOWS.get_or_init(|| (0..topology::get().size).map(of_rank).collect());
 }
 
@@ -124,8 +131,9 @@ impl Range {
 /// Finds `len` bytes at `address` in the segment of `target`, if they lie inside it.
 #[inline(always)]
 pub fn find(target: Target, address: usize, len: usize) -> Option<Range> {
-    let view = view(target)?;
-    Some(Range { view, offset: view.offset_of(address, len)? })
+    view(target)
+        .and_then(|view| Some(Range { view, offset: view.offset_of(address, len)? }))
+        .or_else(|| everything::find(target, address, len))
 }
 
 /// As [`find`], but a range outside the segment ends the job.
@@ -157,6 +165,9 @@ pub fn out_of_bounds(call: Call, target: Target, address: usize, len: usize) -> 
         0 => format!("rank {}", target.rank),
         endpoint => format!("endpoint {endpoint} of rank {}", target.rank),
     };
+    if everything::view(target).is_some() {
+        fatal!("{call}: {len} bytes at {address:#x} cannot be in the address space of {owner}");
+    }
     match view(target) {
         Some(&View { base, size, .. }) => fatal!(
             "{call}: {len} bytes at {address:#x} are not inside the segment of {owner}, \

@@ -57,6 +57,13 @@ impl Mapping {
         Ok(Self { address: start as usize, len })
     }
 
+    /// Asks for transparent huge pages. A system that has none to offer keeps the small ones.
+    pub fn with_huge_pages(self) -> Self {
+        // SAFETY: this value owns the range, and the advice does not change its contents.
+        unsafe { libc::madvise(self.address as *mut _, self.len, libc::MADV_HUGEPAGE) };
+        self
+    }
+
     pub fn address(&self) -> usize {
         self.address
     }

@@ -90,7 +90,9 @@ impl<L: List> Layout for Lists<L> {
         let is_outside =
             |piece: &Piece| piece.len > size || piece.address.wrapping_sub(base) > size - piece.len;
         if let Some(stray) = pieces.find(is_outside) {
+            // With "segment everything" it is in reach, but not by the first piece's way.
             segment::locate(call, target, stray.address, stray.len);
+            return None;
         }
         Some((range.direct()? as usize).wrapping_sub(first.address))
     }
