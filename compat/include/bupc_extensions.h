@@ -22,7 +22,7 @@
 #define BUPC_THREADS_VERYFAR 400
 
 GASNETI_UPC_INLINE void bupc_poll(void) {
-    gasneti_upc_poll();
+    gasneti_upc_order();
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 #define upc_poll bupc_poll

@@ -8,28 +8,20 @@
 #pragma GCC system_header
 #endif
 
-#define GASNETI_UPC_ADDRESS_BITS 34
-#define GASNETI_UPC_THREAD_BITS 10
-#define GASNETI_UPC_PHASE_SHIFT (GASNETI_UPC_ADDRESS_BITS + GASNETI_UPC_THREAD_BITS)
-
 #if __SIZEOF_POINTER__ != 8
 #error "UPC needs a 64-bit target"
-#elif defined(__UPC__) && UPC_MAX_BLOCK_SIZE != 1 << (64 - GASNETI_UPC_PHASE_SHIFT)
-#error "upcc and this header disagree about the layout of a pointer-to-shared"
 #endif
 
+/* Forcing these into every access without -O would multiply the compiler's time and memory. */
+#ifdef __OPTIMIZE__
 #define GASNETI_UPC_INLINE static __inline__ __attribute__((__always_inline__, __artificial__, __unused__))
+#else
+#define GASNETI_UPC_INLINE static __inline__ __attribute__((__unused__))
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* The library's gasneti_upc_state. It is settled before the program runs, and calling it constant lets
- * the compiler keep its fields in registers. */
-extern const struct gasneti_upc_job {
-    int my_thread, threads;
-    unsigned long needs_progress, reciprocal, bases[1 << GASNETI_UPC_THREAD_BITS];
-} gasneti_upc_job __asm__("gasneti_upc_state") __attribute__((__visibility__("default")));
 
 /* One for each definition of a static object that needs work at start-up. */
 typedef struct gasneti_upc_object {
@@ -44,31 +36,71 @@ typedef struct gasneti_upc_object {
 extern gasneti_upc_object_t __start_gasneti_upc_objects[] __attribute__((__visibility__("hidden")));
 extern gasneti_upc_object_t __stop_gasneti_upc_objects[] __attribute__((__visibility__("hidden")));
 
-void gasneti_upc_announce(const void *, const void *, unsigned);
+void gasneti_upc_register(const void *, unsigned, const char *, const void *, const void *, unsigned);
 void gasneti_upc_fill(const void *, const void *, unsigned long);
 void gasneti_upc_start(void);
 void gasneti_upc_poll(void);
+void gasneti_upc_order(void);
 void gasneti_upc_notify(int, int);
 void gasneti_upc_wait(int, int);
 void gasneti_upc_barrier(int, int);
-void *gasneti_upc_open_remote(unsigned long, unsigned long, int);
-void gasneti_upc_close_remote(unsigned long, unsigned long, int);
+void *gasneti_upc_open_access(unsigned long, unsigned long, int);
+void gasneti_upc_close_access(unsigned long, unsigned long, int);
+int gasneti_upc_offset_bits(void);
+int gasneti_upc_thread_bits(void);
+int bupc_extern_threads(void);
 
 #ifdef __cplusplus
 }
 #endif
 
-/* The names of parameters and variables are reserved ones, because -D may define any other. */
+#ifdef __UPC__
 
-#define GASNETI_UPC_OFFSET(p) ((unsigned long)(p) & ((1UL << GASNETI_UPC_ADDRESS_BITS) - 1))
-#define GASNETI_UPC_THREAD(p) ((unsigned long)(p) >> GASNETI_UPC_ADDRESS_BITS & ((1UL << GASNETI_UPC_THREAD_BITS) - 1))
-#define GASNETI_UPC_PHASE(p) ((unsigned long)(p) >> GASNETI_UPC_PHASE_SHIFT)
+/* What the library fills in before the program runs; src/upc/table.rs says how versions work. Calling
+ * it constant lets the compiler keep its fields in registers, so the assembler has to define it. */
+#ifndef GASNETI_UPC_TABLE_VERSION
+#define GASNETI_UPC_TABLE_VERSION 2
+#endif
+#define GASNETI_UPC_QUOTE(text) #text
+#define GASNETI_UPC_TEXT(macro) GASNETI_UPC_QUOTE(macro)
+#define GASNETI_UPC_TABLE "gasneti_upc_table_" GASNETI_UPC_TEXT(GASNETI_UPC_TABLE_VERSION)
 
+enum { gasneti_upc_table_version = GASNETI_UPC_TABLE_VERSION };
+extern const struct gasneti_upc_job {
+    int my_thread, threads;
+    /* Non-zero if fences and volatile reads have to call the library. */
+    unsigned long needs_progress;
+    /* 2^63 / threads + 1, for dividing by multiplying. */
+    unsigned long reciprocal;
+    /* Where each thread's memory is mapped, or 0 if accesses to it have to call the library. */
+    unsigned long bases[1 << GASNETI_UPC_THREAD_BITS];
+} gasneti_upc_job __asm__(GASNETI_UPC_TABLE) __attribute__((__visibility__("hidden")));
+__asm__(".comm " GASNETI_UPC_TABLE ", 24 + (8 << " GASNETI_UPC_TEXT(GASNETI_UPC_THREAD_BITS) "), 64\n"
+        ".hidden " GASNETI_UPC_TABLE);
+
+#define GASNETI_UPC_NEEDS_PROGRESS __builtin_expect(gasneti_upc_job.needs_progress != 0, 0)
 #ifdef __UPC_STATIC_THREADS__
 #define GASNETI_UPC_THREADS ((long)THREADS)
 #else
 #define GASNETI_UPC_THREADS ((long)gasneti_upc_job.threads)
 #endif
+
+#else
+
+/* Plain C has no table and asks the library, so that it can be part of a program with any -sptr-bits. */
+#define GASNETI_UPC_OFFSET_BITS gasneti_upc_offset_bits()
+#define GASNETI_UPC_THREAD_BITS gasneti_upc_thread_bits()
+#define GASNETI_UPC_NEEDS_PROGRESS 1
+#define GASNETI_UPC_THREADS ((long)bupc_extern_threads())
+
+#endif
+
+#define GASNETI_UPC_PHASE_SHIFT (GASNETI_UPC_OFFSET_BITS + GASNETI_UPC_THREAD_BITS)
+#define GASNETI_UPC_OFFSET(p) ((unsigned long)(p) & ((1UL << GASNETI_UPC_OFFSET_BITS) - 1))
+#define GASNETI_UPC_THREAD(p) ((unsigned long)(p) >> GASNETI_UPC_OFFSET_BITS & ((1UL << GASNETI_UPC_THREAD_BITS) - 1))
+#define GASNETI_UPC_PHASE(p) ((unsigned long)(p) >> GASNETI_UPC_PHASE_SHIFT)
+
+/* The names of parameters and variables are reserved ones, because -D may define any other. */
 
 /* Divisions that round down, as UPC's pointer arithmetic does. */
 GASNETI_UPC_INLINE long gasneti_upc_divide(long __n, long __by) {
@@ -77,10 +109,12 @@ GASNETI_UPC_INLINE long gasneti_upc_divide(long __n, long __by) {
 }
 
 GASNETI_UPC_INLINE long gasneti_upc_divide_by_threads(long __n) {
-#ifdef __UPC_STATIC_THREADS__
-    return gasneti_upc_divide(__n, THREADS);
+#if !defined(__UPC__) || defined(__UPC_STATIC_THREADS__)
+    return gasneti_upc_divide(__n, GASNETI_UPC_THREADS);
+#elif GASNETI_UPC_OFFSET_BITS + 2 * GASNETI_UPC_THREAD_BITS > 62
+    return gasneti_upc_divide(__n, GASNETI_UPC_THREADS);
 #else
-    /* Exact below 2^53, and no job has that many elements. */
+    /* Exact while n * THREADS is below 2^63, and with these widths no job has that many elements. */
     long __sign = __n >> 63;
     unsigned long __twice = (unsigned long)(__n ^ __sign) * 2;
     return (long)(__extension__(unsigned __int128) __twice * gasneti_upc_job.reciprocal >> 64) ^ __sign;
@@ -102,7 +136,7 @@ GASNETI_UPC_INLINE void *gasneti_upc_add(const volatile void *__p, long __count,
     __rounds = gasneti_upc_divide_by_threads(__owner);
     __owner -= __rounds * GASNETI_UPC_THREADS;
     return (void *)((unsigned long)__new_phase << GASNETI_UPC_PHASE_SHIFT |
-                    (unsigned long)__owner << GASNETI_UPC_ADDRESS_BITS |
+                    (unsigned long)__owner << GASNETI_UPC_OFFSET_BITS |
                     GASNETI_UPC_OFFSET((unsigned long)__p +
                                        (unsigned long)((__rounds * __block + __new_phase - __phase) * __size)));
 }
@@ -117,6 +151,29 @@ GASNETI_UPC_INLINE long gasneti_upc_distance(const volatile void *__p, const vol
     return (__bytes / __size - __phases) * GASNETI_UPC_THREADS + __threads * __block + __phases;
 }
 
+/* Comes before a strict read, and is upc_fence. */
+GASNETI_UPC_INLINE void gasneti_upc_fence(void) {
+    if (GASNETI_UPC_NEEDS_PROGRESS) gasneti_upc_order();
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+#ifdef __UPC__
+
+GASNETI_UPC_INLINE void gasneti_upc_after_strict_read(void) { __atomic_thread_fence(__ATOMIC_ACQUIRE); }
+
+GASNETI_UPC_INLINE void gasneti_upc_before_strict_write(void) {
+    if (GASNETI_UPC_NEEDS_PROGRESS) gasneti_upc_order();
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+/* A strict write over the network is complete by now, so only the processor needs ordering. */
+GASNETI_UPC_INLINE void gasneti_upc_after_strict_write(void) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+/* A thread that spins on a volatile flag has to let the network deliver it. */
+GASNETI_UPC_INLINE void gasneti_upc_before_volatile_read(void) {
+    if (GASNETI_UPC_NEEDS_PROGRESS) gasneti_upc_poll();
+}
+
 GASNETI_UPC_INLINE void *gasneti_upc_to_local(const volatile void *__p) {
     unsigned long __base = gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)];
     /* Programs cast a pointer to another thread's block to find their own, which has the same offset. */
@@ -124,33 +181,20 @@ GASNETI_UPC_INLINE void *gasneti_upc_to_local(const volatile void *__p) {
     return __p ? (void *)(__base + GASNETI_UPC_OFFSET(__p)) : (void *)0;
 }
 
-/* The address at which to read or change an object: its own if it is mapped, or else a stand-in's. */
-GASNETI_UPC_INLINE void *gasneti_upc_open(const volatile void *__p, unsigned long __size, int __needs_value) {
+/* The address at which to read or change an object: its own if it is mapped, or else a stand-in's.
+ * `mode` is the sum of 1 if the access reads, 2 if it writes, 4 for a bit-field, 8 if it is strict and
+ * 16 if it is volatile. */
+GASNETI_UPC_INLINE void *gasneti_upc_open(const volatile void *__p, unsigned long __size, int __mode) {
     unsigned long __base = gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)];
     if (__builtin_expect(__base != 0, 1)) return (void *)(__base + GASNETI_UPC_OFFSET(__p));
-    return gasneti_upc_open_remote((unsigned long)__p, __size, __needs_value);
+    return gasneti_upc_open_access((unsigned long)__p, __size, __mode);
 }
 
 /* Follows a change. */
-GASNETI_UPC_INLINE void gasneti_upc_close(const volatile void *__p, unsigned long __size, int __is_bit_field) {
+GASNETI_UPC_INLINE void gasneti_upc_close(const volatile void *__p, unsigned long __size, int __mode) {
     if (__builtin_expect(gasneti_upc_job.bases[GASNETI_UPC_THREAD(__p)] == 0, 0))
-        gasneti_upc_close_remote((unsigned long)__p, __size, __is_bit_field);
+        gasneti_upc_close_access((unsigned long)__p, __size, __mode);
 }
-
-GASNETI_UPC_INLINE void gasneti_upc_progress(void) {
-    if (__builtin_expect(gasneti_upc_job.needs_progress != 0, 0)) gasneti_upc_poll();
-}
-
-/* Accesses over the network are complete when they return, so only the processor needs ordering. */
-GASNETI_UPC_INLINE void gasneti_upc_fence(void) {
-    gasneti_upc_progress();
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
-}
-
-GASNETI_UPC_INLINE void gasneti_upc_acquire(void) { __atomic_thread_fence(__ATOMIC_ACQUIRE); }
-GASNETI_UPC_INLINE void gasneti_upc_release(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }
-
-#ifdef __UPC__
 
 /* Whether this thread is inside a controlling upc_forall. */
 extern int gasneti_upc_in_forall;

@@ -45,7 +45,7 @@ typedef struct gasneti_upc_reducer_t {
 } gasneti_upc_reducer_t;
 
 /**
- * What translated code reads in line.
+ * The table that programs built by release 1.0 read in line. Later ones register their own.
  */
 typedef struct gasneti_upc_state_t {
   int my_thread;
@@ -74,14 +74,29 @@ extern "C" {
 extern struct gasneti_upc_state_t gasneti_upc_state;
 
 /**
- * A local stand-in for an object of a thread that is not mapped, with its value if that is needed.
+ * A local stand-in for an object that the program's table does not reach. `mode` describes the access.
  */
-GASNETI_API void *gasneti_upc_open_remote(uint64_t pointer, size_t size, int needs_value);
+GASNETI_API void *gasneti_upc_open_access(unsigned long pointer, unsigned long size, int mode);
 
 /**
- * Writes the stand-in back: all of it, or the bytes that have changed.
+ * Writes the stand-in back.
  */
-GASNETI_API void gasneti_upc_close_remote(uint64_t pointer, size_t size, int only_changes);
+GASNETI_API void gasneti_upc_close_access(unsigned long pointer, unsigned long size, int mode);
+
+/**
+ * Comes before every strict access and fence, unless loads and stores reach every thread.
+ */
+GASNETI_API void gasneti_upc_order(void);
+
+/**
+ * Release 1.0's programs call this for a stand-in, with its value if that is needed.
+ */
+GASNETI_API void *gasneti_upc_open_remote(unsigned long pointer, unsigned long size, int needs_value);
+
+/**
+ * They count on the write being complete on return: all of it, or the bytes that have changed.
+ */
+GASNETI_API void gasneti_upc_close_remote(unsigned long pointer, unsigned long size, int only_changes);
 
 /**
  * Handles the messages that have arrived.
@@ -309,10 +324,26 @@ GASNETI_API void bupc_memput_signal_async(upcr_shared_ptr_t dst, const void *src
 GASNETI_API void _bupc_memput_signal_async(upcr_shared_ptr_t dst, const void *src, size_t nbytes, upcr_pshared_ptr_t s, size_t n);
 
 /**
- * Tells the runtime of a file: its module's static objects, and the value of -T or 0. After start-up
- * this is collective, so all threads must load a UPC library together.
+ * Tells the runtime of a file: its module's table and that table's version, its pointers' widths, its
+ * module's static objects, and the value of -T or 0. After start-up this is collective if there are
+ * objects, so all threads must load such a library together.
  */
-GASNETI_API void gasneti_upc_announce(const void *first, const void *end, uint32_t static_threads);
+GASNETI_API void gasneti_upc_register(const void *table, uint32_t version, const char *stamp, const void *first, const void *end, uint32_t static_threads);
+
+/**
+ * What release 1.0's files call in its place.
+ */
+GASNETI_API void gasneti_upc_announce(const void *first, const void *end, unsigned int static_threads);
+
+/**
+ * The width of a pointer's offset, for plain C, which is not compiled for any.
+ */
+GASNETI_API int gasneti_upc_offset_bits(void);
+
+/**
+ * The same for the thread.
+ */
+GASNETI_API int gasneti_upc_thread_bits(void);
 
 /**
  * Gives the static object that `object` describes its initial value.

@@ -12,7 +12,7 @@ use crate::sys::exiting;
 use crate::topology::{self, Call};
 use crate::upc::job::{self, Job};
 use crate::upc::statics::{self, Layout, Object};
-use crate::upc::{MAX_THREADS, barrier, heap, memory};
+use crate::upc::{barrier, heap, memory, pointer, table};
 use crate::{am, ending};
 
 /// The object lists of the program and its libraries, in the order in which they were loaded.
@@ -57,8 +57,8 @@ fn check_thread_count(threads: u32) {
     if compiled != 0 && compiled != threads {
         fatal!("this program was compiled for {compiled} threads, but was started with {threads}");
     }
-    if threads as usize > MAX_THREADS {
-        fatal!("a UPC job can have {MAX_THREADS} threads at most, not {threads}");
+    if let Err(problem) = pointer::widths().check_threads(threads) {
+        fatal!("{problem}");
     }
 }
 
@@ -73,7 +73,7 @@ pub fn start(publish: impl FnOnce(&Job)) {
     check_thread_count(threads);
     let objects: Vec<_> = MODULES.lock().iter().copied().flatten().collect();
     let layout = Layout::of(&objects, threads as usize);
-    let static_start = job::STATICS_START.next_multiple_of(layout.alignment);
+    let static_start = job::statics_start(threads).next_multiple_of(layout.alignment);
     let (static_end, limits) = (static_start + layout.size, segments::limits(START));
     let size = job::segment_size(static_end, limits.global, &limits.local.source);
     if let Err(error) = segments::attach(START, size, |_, _| ()) {
@@ -81,6 +81,7 @@ pub fn start(publish: impl FnOnce(&Job)) {
     }
     let job = job::install(static_end, size);
     heap::install(job);
+    table::fill_all(job);
     publish(job);
     layout.place(static_start, &objects);
     PROCESS.store(std::process::id(), Relaxed);

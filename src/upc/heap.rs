@@ -40,7 +40,7 @@ fn room_left(segment: ThreadSegment, depth: usize) -> Option<usize> {
 pub(super) fn serve_symmetric(segment: ThreadSegment, _: Rank, bytes: usize) -> usize {
     let (control, heap) = (segment.control(), symmetric_heap(segment));
     let grow = || {
-        let depths = control.depths[..job::get(SERVING).threads as usize].iter();
+        let depths = (0..job::get(SERVING).threads).map(|thread| &segment.client(thread).depth);
         let deepest = depths.map(|depth| depth.load(Relaxed) as usize).max()?;
         room_left(segment, deepest)?.checked_sub(arena::block_size(bytes))?;
         heap.grow_up(arena::block_size(bytes));
@@ -51,7 +51,7 @@ pub(super) fn serve_symmetric(segment: ThreadSegment, _: Rank, bytes: usize) -> 
 
 pub(super) fn serve_depth(segment: ThreadSegment, thread: Rank, depth: usize) -> usize {
     let control = segment.control();
-    let record = |_| control.depths[thread as usize].store(depth as u64, Relaxed);
+    let record = |_| segment.client(thread).depth.store(depth as u64, Relaxed);
     control.heap_guard.with(|| room_left(segment, depth).map(record).is_some().into())
 }
 

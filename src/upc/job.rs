@@ -1,14 +1,13 @@
 //! The running UPC job: how large the segments are, and where each thread's lies.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
 use super::arena::{self, Arena};
-use super::pointer::MAX_SEGMENT;
 use super::service::Guard;
-use super::{MAX_THREADS, Shared};
+use super::{Shared, pointer};
 use crate::config::parse;
 use crate::config::settings::upc::{NO_WARN, POLITE_SYNC, REQUIRE_SHARED_SIZE, SHARED_HEAP_SIZE};
 use crate::error::{self, fatal};
@@ -19,7 +18,8 @@ use crate::{am, transport};
 
 /// Nothing lives below this offset, so that a null pointer reaches nothing.
 const CONTROL_START: usize = 1 << 16;
-pub const STATICS_START: usize = CONTROL_START + size_of::<Control>();
+/// No data of the program's lies below this. One [`Client`] for each thread comes first.
+const STATICS_START: usize = CONTROL_START + size_of::<Control>();
 const DEFAULT_HEAP: usize = 256 << 20;
 
 /// What `upcc -shared-heap` asked for, or 0.
@@ -34,12 +34,22 @@ pub struct Control {
     /// Covers the arenas and the depths.
     pub heap_guard: Guard,
     pub own_heap: arena::Index,
-    /// Used in thread 0 only, as are the depths.
+    /// Used in thread 0 only.
     pub symmetric_heap: arena::Index,
-    /// How far down from the segment's end each thread's own heap may reach.
-    pub depths: [AtomicU64; MAX_THREADS],
-    /// For each thread that waits for one of this thread's locks, who is next in line.
-    pub next_waiter: [AtomicU16; MAX_THREADS],
+}
+
+/// What a thread records about each thread that asks things of it. It starts as zeros.
+#[repr(C)]
+pub struct Client {
+    /// In thread 0: how far down from the segment's end the client's own heap may reach.
+    pub depth: AtomicU64,
+    /// While the client waits for one of this thread's locks: who is next in line.
+    pub next_waiter: AtomicU32,
+}
+
+/// Where static data can begin.
+pub fn statics_start(threads: u32) -> usize {
+    STATICS_START + threads as usize * size_of::<Client>()
 }
 
 /// One thread's segment, mapped here.
@@ -57,6 +67,8 @@ pub unsafe trait Atomics: Sync {}
 
 // SAFETY: its padding is never touched, and every other field is an atomic integer or an array of them.
 unsafe impl Atomics for Control {}
+// SAFETY: as above.
+unsafe impl Atomics for Client {}
 
 impl ThreadSegment {
     /// The structure at `offset`, if one fits there.
@@ -70,6 +82,10 @@ impl ThreadSegment {
 
     pub fn control(self) -> &'static Control {
         self.get(CONTROL_START).expect("every segment has room for its control block")
+    }
+
+    pub fn client(self, thread: Rank) -> &'static Client {
+        self.get(statics_start(thread)).expect("every segment has a record for each thread")
     }
 
     pub fn arena(self, index: &'static arena::Index) -> Arena<'static> {
@@ -121,9 +137,10 @@ pub fn segment_size(static_end: usize, limit: usize, source: &str) -> usize {
         None => Some(LINKED_HEAP.load(Relaxed)).filter(|size| *size > 0),
     };
     let page = memory::page_size();
+    let widest = pointer::widths().max_segment();
     let (limit, source) =
-        if limit < MAX_SEGMENT { (limit, source) } else { (MAX_SEGMENT, "the width of a pointer") };
-    let heap_start = static_end.min(MAX_SEGMENT).next_multiple_of(page);
+        if limit < widest { (limit, source) } else { (widest, "a pointer's offset (upcc -sptr-bits)") };
+    let heap_start = static_end.min(widest).next_multiple_of(page);
     if heap_start + page > limit {
         fatal!(
             "static shared data needs {static_end} bytes in each thread, over the limit of {limit} set by {source}"

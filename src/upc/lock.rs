@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU16, AtomicU64, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use super::job::{self, Atomics, ThreadSegment};
 use super::service::{Guard, Service};
@@ -14,35 +14,35 @@ use crate::topology::{Call, Rank};
 
 const LIVE: u64 = u64::from_le_bytes(*b"upc_lock");
 /// These two share a range with the thread numbers.
-const NOBODY: u16 = u16::MAX;
-const NOT_A_LOCK: u16 = NOBODY - 1;
+const NOBODY: u32 = u32::MAX;
+const NOT_A_LOCK: u32 = NOBODY - 1;
 /// Added to the holder in the answer to an unlock by another thread.
-const HELD_BY: u16 = 1 << 14;
+const HELD_BY: u32 = 1 << 30;
 
 #[repr(C)]
 struct Lock {
     /// The heap overwrites this when the lock is freed.
     mark: AtomicU64,
     guard: Guard,
-    holder: AtomicU16,
-    first_waiter: AtomicU16,
-    last_waiter: AtomicU16,
+    holder: AtomicU32,
+    first_waiter: AtomicU32,
+    last_waiter: AtomicU32,
 }
 
 // SAFETY: every field is an atomic integer.
 unsafe impl Atomics for Lock {}
 
-fn with_lock(segment: ThreadSegment, offset: usize, work: impl FnOnce(&Lock) -> u16) -> usize {
+fn with_lock(segment: ThreadSegment, offset: usize, work: impl FnOnce(&Lock) -> u32) -> usize {
     let lock = segment.get::<Lock>(offset).filter(|lock| lock.mark.load(Relaxed) == LIVE);
-    lock.map_or(NOT_A_LOCK, |lock| lock.guard.with(|| work(lock))).into()
+    lock.map_or(NOT_A_LOCK, |lock| lock.guard.with(|| work(lock))) as usize
 }
 
 impl Lock {
     /// Returns who held it before.
-    fn take_if_free(&self, thread: Rank) -> u16 {
+    fn take_if_free(&self, thread: Rank) -> u32 {
         let holder = self.holder.load(Relaxed);
         if holder == NOBODY {
-            self.holder.store(thread as u16, Relaxed);
+            self.holder.store(thread, Relaxed);
         }
         holder
     }
@@ -54,15 +54,15 @@ pub(super) fn serve_try(segment: ThreadSegment, thread: Rank, offset: usize) -> 
 
 pub(super) fn serve_lock(segment: ThreadSegment, thread: Rank, offset: usize) -> usize {
     with_lock(segment, offset, |lock| {
-        let (holder, next) = (lock.take_if_free(thread), &segment.control().next_waiter);
+        let holder = lock.take_if_free(thread);
         if holder != NOBODY {
-            next[thread as usize].store(NOBODY, Relaxed);
+            segment.client(thread).next_waiter.store(NOBODY, Relaxed);
             let link = match lock.first_waiter.load(Relaxed) {
                 NOBODY => &lock.first_waiter,
-                _ => &next[usize::from(lock.last_waiter.load(Relaxed))],
+                _ => &segment.client(lock.last_waiter.load(Relaxed)).next_waiter,
             };
-            link.store(thread as u16, Relaxed);
-            lock.last_waiter.store(thread as u16, Relaxed);
+            link.store(thread, Relaxed);
+            lock.last_waiter.store(thread, Relaxed);
         }
         holder
     })
@@ -71,13 +71,12 @@ pub(super) fn serve_lock(segment: ThreadSegment, thread: Rank, offset: usize) ->
 /// Returns the new holder, who has yet to be told.
 pub(super) fn serve_unlock(segment: ThreadSegment, thread: Rank, offset: usize) -> usize {
     with_lock(segment, offset, |lock| {
-        if lock.holder.load(Relaxed) != thread as u16 {
+        if lock.holder.load(Relaxed) != thread {
             return HELD_BY + lock.holder.load(Relaxed).min(HELD_BY);
         }
         let successor = lock.first_waiter.load(Relaxed);
         if successor != NOBODY {
-            lock.first_waiter
-                .store(segment.control().next_waiter[usize::from(successor)].load(Relaxed), Relaxed);
+            lock.first_waiter.store(segment.client(successor).next_waiter.load(Relaxed), Relaxed);
         }
         lock.holder.store(successor, Relaxed);
         successor
@@ -89,10 +88,10 @@ pub(super) fn serve_grant(segment: ThreadSegment, _: Rank, _: usize) -> usize {
     0
 }
 
-fn ask(call: Call, service: Service, lock: Shared) -> u16 {
+fn ask(call: Call, service: Service, lock: Shared) -> u32 {
     job::get(call).check(call, lock, size_of::<Lock>());
     observe::record(call, Some(lock.thread()), 0);
-    match service.at(call, lock.thread(), lock.offset()) as u16 {
+    match service.at(call, lock.thread(), lock.offset()) as u32 {
         NOT_A_LOCK => {
             fatal!("{call}: offset {:#x} of thread {} is not a live lock", lock.offset(), lock.thread())
         }
@@ -112,7 +111,7 @@ pub fn allocate(call: Call) -> Shared {
 
 /// Returns the thread that holds the lock, unless this one has now got it.
 fn request(call: Call, service: Service, lock: Shared) -> Option<Rank> {
-    let holder = Some(ask(call, service, lock)).filter(|holder| *holder != NOBODY).map(Rank::from);
+    let holder = Some(ask(call, service, lock)).filter(|holder| *holder != NOBODY);
     if holder == Some(job::get(call).me) {
         fatal!("{call}: this thread holds the lock already");
     }
@@ -142,8 +141,8 @@ pub fn release(call: Call, lock: Shared) {
     match ask(call, Service::Unlock, lock) {
         NOBODY => {}
         successor @ ..HELD_BY => {
-            Service::Grant.at(call, successor.into(), 0);
-            job::wake(successor.into());
+            Service::Grant.at(call, successor, 0);
+            job::wake(successor);
         }
         refusal if refusal - HELD_BY == HELD_BY => fatal!("{call}: the lock is not held"),
         refusal => fatal!("{call}: the lock is held by thread {}, not by this one", refusal - HELD_BY),

@@ -11,14 +11,15 @@ pub mod heap;
 pub mod job;
 pub mod lock;
 pub mod memory;
-mod pointer;
+pub mod pointer;
 pub mod reduce;
 pub mod semaphore;
 mod service;
 pub mod signal;
 pub mod statics;
+pub mod table;
 
-pub use pointer::{MAX_THREADS, Shared};
+pub use pointer::Shared;
 
 /// Registers this layer's system handlers. Start-up calls it before any message can arrive.
 pub fn install() {

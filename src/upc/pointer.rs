@@ -1,12 +1,27 @@
-//! Pointers-to-shared, packed as Berkeley UPC packs them. `upc_translated.h` has the same widths.
+//! Pointers-to-shared. The program's object files say how wide their fields are.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use upc_widths::Widths;
 
 use crate::topology::Rank;
 
-const ADDRESS_BITS: u32 = 34;
-const THREAD_BITS: u32 = 10;
+static OFFSET_BITS: AtomicU32 = AtomicU32::new(Widths::DEFAULT.offset);
+static OFFSET_MASK: AtomicU64 = AtomicU64::new((1 << Widths::DEFAULT.offset) - 1);
+/// Keeps the thread and the offset.
+static PLACE_MASK: AtomicU64 = AtomicU64::new(u64::MAX >> Widths::DEFAULT.phase);
 
-pub const MAX_THREADS: usize = 1 << THREAD_BITS;
-pub const MAX_SEGMENT: usize = 1 << ADDRESS_BITS;
+pub fn widths() -> Widths {
+    let (phase, offset) = (PLACE_MASK.load(Relaxed).leading_zeros(), OFFSET_BITS.load(Relaxed));
+    Widths { phase, thread: 64 - phase - offset, offset }
+}
+
+/// Called before the first pointer is made.
+pub(super) fn set_widths(widths: Widths) {
+    OFFSET_BITS.store(widths.offset, Relaxed);
+    OFFSET_MASK.store((1 << widths.offset) - 1, Relaxed);
+    PLACE_MASK.store(u64::MAX >> widths.phase, Relaxed);
+}
 
 /// From the top: the phase, the thread, and an offset into that thread's segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,27 +32,31 @@ impl Shared {
     pub const NULL: Self = Self(0);
 
     pub fn new(thread: Rank, offset: usize) -> Self {
-        Self(u64::from(thread) << ADDRESS_BITS | offset as u64)
+        Self(u64::from(thread) << OFFSET_BITS.load(Relaxed) | offset as u64)
+    }
+
+    fn place(self) -> u64 {
+        self.0 & PLACE_MASK.load(Relaxed)
     }
 
     pub fn with_phase(self, phase: usize) -> Self {
-        Self(Self::new(self.thread(), self.offset()).0 | (phase as u64) << (ADDRESS_BITS + THREAD_BITS))
+        Self(self.place() | (phase as u64) << PLACE_MASK.load(Relaxed).trailing_ones())
     }
 
     pub fn is_null(self) -> bool {
-        self.with_phase(0) == Self::NULL
+        self.place() == 0
     }
 
     pub fn offset(self) -> usize {
-        self.0 as usize % MAX_SEGMENT
+        (self.0 & OFFSET_MASK.load(Relaxed)) as usize
     }
 
     pub fn thread(self) -> Rank {
-        ((self.0 >> ADDRESS_BITS) as usize % MAX_THREADS) as Rank
+        (self.place() >> OFFSET_BITS.load(Relaxed)) as Rank
     }
 
     pub fn phase(self) -> usize {
-        (self.0 >> (ADDRESS_BITS + THREAD_BITS)) as usize
+        (self.0 >> PLACE_MASK.load(Relaxed).trailing_ones()) as usize
     }
 
     /// The same offset in another thread.
@@ -47,6 +66,6 @@ impl Shared {
 
     /// Further on in the same thread.
     pub fn plus(self, bytes: usize) -> Self {
-        Self::new(self.thread(), self.offset() + bytes)
+        Self(self.place() + bytes as u64)
     }
 }

@@ -1,6 +1,6 @@
 //! Shared accesses that leave the host, bulk copies, atomic operations and timers.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_ulong, c_void};
 
 use super::{gasneti_upc_domain_ptr_t, gasneti_upc_source_t, upcr_shared_ptr_t};
 use crate::am::{self, SyncMode};
@@ -29,16 +29,43 @@ fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)
     sync.run_waiting_for_room(call, |operation| begin(call, operation)).bits()
 }
 
-/// A local stand-in for an object of a thread that is not mapped, with its value if that is needed.
+/// The access needs the object's value. `upc_translated.h` lists every bit of a mode.
+const READS: c_int = 1;
+/// Only the bytes that change are written back.
+const BIT_FIELD: c_int = 4;
+
+/// A local stand-in for an object that the program's table does not reach. `mode` describes the access.
 #[unsafe(no_mangle)]
-pub extern "C" fn gasneti_upc_open_remote(pointer: u64, size: usize, needs_value: c_int) -> *mut c_void {
-    memory::open(Shared(pointer), size, needs_value != 0).cast()
+pub extern "C" fn gasneti_upc_open_access(pointer: c_ulong, size: c_ulong, mode: c_int) -> *mut c_void {
+    memory::open(Shared(pointer), size as usize, mode & READS != 0).cast()
 }
 
-/// Writes the stand-in back: all of it, or the bytes that have changed.
+/// Writes the stand-in back.
 #[unsafe(no_mangle)]
-pub extern "C" fn gasneti_upc_close_remote(pointer: u64, size: usize, only_changes: c_int) {
-    memory::close(Shared(pointer), size, only_changes != 0);
+pub extern "C" fn gasneti_upc_close_access(pointer: c_ulong, size: c_ulong, mode: c_int) {
+    memory::close(Shared(pointer), size as usize, mode & BIT_FIELD != 0);
+}
+
+/// Comes before every strict access and fence, unless loads and stores reach every thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_order() {
+    am::client_poll("upc_fence");
+}
+
+/// Release 1.0's programs call this for a stand-in, with its value if that is needed.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_open_remote(
+    pointer: c_ulong,
+    size: c_ulong,
+    needs_value: c_int,
+) -> *mut c_void {
+    memory::open(Shared(pointer), size as usize, needs_value != 0).cast()
+}
+
+/// They count on the write being complete on return: all of it, or the bytes that have changed.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_close_remote(pointer: c_ulong, size: c_ulong, only_changes: c_int) {
+    memory::close(Shared(pointer), size as usize, only_changes != 0);
 }
 
 /// Handles the messages that have arrived.

@@ -1,15 +1,18 @@
 //! Starting and ending a UPC job, from translated code or from a C `main`.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::Ordering::Relaxed;
+
+use upc_widths::{Stamp, Widths};
 
 use crate::error::fatal;
 use crate::runtime;
 use crate::topology::{self, Call};
 use crate::upc::statics::Object;
-use crate::upc::{MAX_THREADS, job};
+use crate::upc::table::{self, Table};
+use crate::upc::{job, pointer};
 
-/// What translated code reads in line.
+/// The table that programs built by release 1.0 read in line. Later ones register their own.
 #[repr(C)]
 pub struct gasneti_upc_state_t {
     pub my_thread: c_int,
@@ -29,17 +32,64 @@ pub static mut gasneti_upc_state: gasneti_upc_state_t = gasneti_upc_state_t {
     threads: 0,
     needs_progress: 0,
     reciprocal: 0,
-    bases: [0; MAX_THREADS],
+    bases: [0; Widths::DEFAULT.max_threads()],
 };
 
-/// Tells the runtime of a file: its module's static objects, and the value of -T or 0. After start-up
-/// this is collective, so all threads must load a UPC library together.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gasneti_upc_announce(first: *const c_void, end: *const c_void, static_threads: u32) {
+/// # Safety
+/// `first` and `end` are null, or the bounds of a section that holds only records of static objects.
+unsafe fn announce(first: *const c_void, end: *const c_void, static_threads: u32) {
     let count = (end as usize - first as usize) / size_of::<Object>();
-    // SAFETY: these are the bounds of a section that holds only such records.
+    // SAFETY: the caller vouches for the section.
     let objects = (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first.cast(), count) });
     runtime::upc::announce(objects, static_threads);
+}
+
+/// Tells the runtime of a file: its module's table and that table's version, its pointers' widths, its
+/// module's static objects, and the value of -T or 0. After start-up this is collective if there are
+/// objects, so all threads must load such a library together.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_register(
+    table: *const c_void,
+    version: u32,
+    stamp: *const c_char,
+    first: *const c_void,
+    end: *const c_void,
+    static_threads: u32,
+) {
+    // SAFETY: upcc passes a string literal.
+    let Some(stamp) = Stamp::read(unsafe { CStr::from_ptr(stamp) }.to_bytes()) else {
+        fatal!("this program's pointers-to-shared need a newer version of the library")
+    };
+    // SAFETY: upcc sizes the table by the stamp's widths, and a job with more threads is refused before
+    // any table is filled. It passes the section's bounds, from a constructor.
+    unsafe {
+        table::register(Table::at(table as usize, version), stamp);
+        announce(first, end, static_threads);
+    }
+}
+
+/// What release 1.0's files call in its place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_announce(
+    first: *const c_void,
+    end: *const c_void,
+    static_threads: c_uint,
+) {
+    table::note_released_code();
+    // SAFETY: upcc passes the section's bounds.
+    unsafe { announce(first, end, static_threads) };
+}
+
+/// The width of a pointer's offset, for plain C, which is not compiled for any.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_offset_bits() -> c_int {
+    pointer::widths().offset as c_int
+}
+
+/// The same for the thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_thread_bits() -> c_int {
+    pointer::widths().thread as c_int
 }
 
 /// Gives the static object that `object` describes its initial value.
@@ -59,17 +109,10 @@ pub extern "C" fn gasneti_upc_default_heap(bytes: usize) {
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_start() {
     runtime::upc::start(|job| {
-        let state = gasneti_upc_state_t {
-            my_thread: job.me as c_int,
-            threads: job.threads as c_int,
-            needs_progress: job.needs_progress.into(),
-            reciprocal: (1 << 63) / u64::from(job.threads) + 1,
-            bases: std::array::from_fn(|thread| {
-                job.segment(thread as u32).map_or(0, job::ThreadSegment::start)
-            }),
-        };
-        // SAFETY: nothing reads it before start-up is over.
-        unsafe { (&raw mut gasneti_upc_state).write(state) };
+        if pointer::widths() == Widths::DEFAULT {
+            // SAFETY: it is sized for these widths, and nothing reads it before start-up is over.
+            unsafe { Table::at(&raw mut gasneti_upc_state as usize, table::FIRST_VERSION) }.fill(job);
+        }
     });
 }
 

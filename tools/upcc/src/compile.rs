@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use crate::options::{Goal, HELP, Input, Options};
-use crate::translate::{MAX_BLOCK_SIZE, translate};
+use crate::translate::translate;
 use crate::words;
 
 const LIBRARY_FROM_BIN: &str = match option_env!("GASNET_LIBDIR_FROM_BIN") {
@@ -93,8 +93,11 @@ impl Driver {
     fn preprocessor(&self, source: &Path) -> Result<Command, String> {
         let mut command = self.compiler()?;
         command.arg("-E").args(MACROS.map(|definition| format!("-D{definition}")));
-        command.arg(format!("-DUPC_MAX_BLOCK_SIZE={MAX_BLOCK_SIZE}"));
-        match self.options.static_threads {
+        let widths = self.options.target.widths;
+        command.arg(format!("-DUPC_MAX_BLOCK_SIZE={}", widths.max_block_size()));
+        command.arg(format!("-DGASNETI_UPC_THREAD_BITS={}", widths.thread));
+        command.arg(format!("-DGASNETI_UPC_OFFSET_BITS={}", widths.offset));
+        match self.options.target.static_threads {
             Some(threads) => command.arg("-D__UPC_STATIC_THREADS__=1").arg(format!("-DTHREADS={threads}")),
             None => command.arg("-D__UPC_DYNAMIC_THREADS__=1"),
         };
@@ -132,7 +135,7 @@ impl Driver {
         if self.options.keeps_files {
             write(&named_after(source, "i"), &preprocessed)?;
         }
-        let translation = translate(&preprocessed, self.options.static_threads).map_err(|error| {
+        let translation = translate(&preprocessed, self.options.target).map_err(|error| {
             eprintln!("{error}");
             Failure::Reported
         })?;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::translate::Target;
 use crate::words::{heap_bytes, split_option, thread_count, value};
 
 pub const HELP: &str = "\
@@ -54,7 +55,7 @@ pub struct Options {
     pub goal: Goal,
     pub inputs: Vec<Input>,
     pub output: Option<PathBuf>,
-    pub static_threads: Option<u32>,
+    pub target: Target,
     pub heap_bytes: Option<u64>,
     pub network: Option<String>,
     pub linker: Option<String>,
@@ -102,6 +103,7 @@ impl Options {
                 options.take_compilers(&word, raw, &mut words)?;
             }
         }
+        options.target.widths.check_threads(options.target.static_threads.unwrap_or(1))?;
         Ok(options)
     }
 
@@ -127,8 +129,9 @@ impl Options {
             "-v" | "-vv" | "-verbose" => self.is_verbose = true,
             "-save-temps" | "-save-all-temps" => self.keeps_files = true,
             "-T" | "-fupc-threads" => {
-                self.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?)
+                self.target.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?)
             }
+            "-sptr-bits" => self.target.widths = value(name, attached, rest)?.parse()?,
             "-shared-heap" => self.heap_bytes = Some(heap_bytes(&value(name, attached, rest)?)?),
             "-network" => self.network = Some(value(name, attached, rest)?),
             "-link-with" => self.linker = Some(value(name, attached, rest)?),
@@ -143,7 +146,7 @@ impl Options {
                 let Some(count) = name.strip_prefix("-fupc-threads-").or(name.strip_prefix("-T")) else {
                     return Ok(false);
                 };
-                self.static_threads = Some(thread_count("-T", count)?);
+                self.target.static_threads = Some(thread_count("-T", count)?);
             }
         }
         Ok(true)
@@ -207,7 +210,7 @@ mod tests {
     #[test]
     fn the_thread_count_has_several_spellings() {
         for line in ["-T 4", "-T=4", "-T4", "--T=4", "-fupc-threads-4"] {
-            assert_eq!(parse(line).unwrap().static_threads, Some(4), "{line}");
+            assert_eq!(parse(line).unwrap().target.static_threads, Some(4), "{line}");
         }
         for line in ["-T", "-T 0", "-T=1025", "-Tx"] {
             assert!(parse(line).is_err(), "{line}");

@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::translate::MAX_THREADS;
+use upc_widths::Widths;
 
 /// The words of the variable `defaults`, and then those of the command line.
 pub fn arguments(defaults: &str) -> Result<Vec<OsString>, String> {
@@ -31,8 +31,9 @@ pub fn value(
 }
 
 pub fn thread_count(name: &str, text: &str) -> Result<u32, String> {
-    let count = text.trim().parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
-    count.ok_or(format!("{name} needs a number of threads from 1 to {MAX_THREADS}, not '{text}'"))
+    let most = 1 << Widths::MOST_THREAD_BITS;
+    let count = text.trim().parse().ok().filter(|count| (1..=most).contains(count));
+    count.ok_or(format!("{name} needs a number of threads from 1 to {most}, not '{text}'"))
 }
 
 /// Reads a heap size such as `64`, `512KB` or `1.5 GB`. A bare number is in megabytes.

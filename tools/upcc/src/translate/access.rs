@@ -6,7 +6,7 @@
 
 use super::expression::{Expr, Form};
 use super::forall::Pattern;
-use super::output::{Code, Span};
+use super::output::{Code, Names, Span};
 use super::types::{INDEFINITE, Kind, Type};
 use super::{Parsed, Translator};
 
@@ -39,9 +39,70 @@ pub enum Change<'a> {
     Step { operator: &'a str, is_postfix: bool },
 }
 
+/// The bits of an access's mode, as `gasneti_upc_open` takes them.
+const READS: u8 = 1;
+const WRITES: u8 = 2;
+const BIT_FIELD: u8 = 4;
+const STRICT: u8 = 8;
+const VOLATILE: u8 = 16;
+
+/// What goes before and after an access, so that no other access of this thread's passes a strict one.
+fn fences(mode: u8) -> (&'static str, &'static str) {
+    let has = |bit| mode & bit != 0;
+    let before = match (has(STRICT), has(READS)) {
+        (true, true) => "gasneti_upc_fence();",
+        (true, false) => "gasneti_upc_before_strict_write();",
+        (false, true) if has(VOLATILE) => "gasneti_upc_before_volatile_read();",
+        (false, _) => "",
+    };
+    let after = match (has(STRICT), has(WRITES)) {
+        (true, true) => "gasneti_upc_after_strict_write();",
+        (true, false) => "gasneti_upc_after_strict_read();",
+        (false, _) => "",
+    };
+    (before, after)
+}
+
 impl Translator<'_> {
-    fn is_strict(&self, ty: Type) -> bool {
-        ty.qualifiers.strict.unwrap_or(self.strict_by_default)
+    /// One access to `place`, which holds a `ty`. `operand` declares what `operation` needs besides `$q`.
+    /// The pointer and the operand may make accesses of their own, so they come before the fence.
+    fn access(
+        &mut self,
+        names: Names,
+        place: &Place,
+        ty: Type,
+        mut mode: u8,
+        [operand, operation]: [Code; 2],
+    ) -> Code {
+        let is_strict = ty.qualifiers.strict.unwrap_or(self.strict_by_default);
+        for (applies, bit) in
+            [(is_strict, STRICT), (ty.qualifiers.volatile, VOLATILE), (place.bit_field.is_some(), BIT_FIELD)]
+        {
+            mode |= if applies { bit } else { 0 };
+        }
+        self.effects += usize::from(is_strict);
+        let (before, after) = fences(mode);
+        let (pointer, near, far) = match place.shortcut {
+            None => ("__auto_type $p = @0;", "", ""),
+            Some(_) => (
+                "int $is_near = @3; __auto_type $p = $is_near ? @4 : @0;",
+                "$is_near ? $p :",
+                "if (!$is_near)",
+            ),
+        };
+        let close = match mode & WRITES {
+            0 => String::new(),
+            _ => format!("{far} gasneti_upc_close($p, sizeof *$p, {mode});"),
+        };
+        let open = format!("{near} (__typeof__($p))gasneti_upc_open($p, sizeof *$p, {mode})");
+        let open = if before.is_empty() { open } else { format!("({{ {before} {open}; }})") };
+        let promote = if place.bit_field.is_some() { "+" } else { "" };
+        let template = format!(
+            "__extension__({{ {pointer} @1 __auto_type $q = {open}; \
+             __auto_type $result = {promote}(@2); {close} {after} $result; }})"
+        );
+        let shortcut = place.shortcut.map_or([operand; 2], |shortcut| [shortcut.is_open, shortcut.address]);
+        self.out.fill_named(names, &template, &[place.pointer, operand, operation, shortcut[0], shortcut[1]])
     }
 
     /// The lvalue that the local pointer `$q` leads to.
@@ -63,26 +124,10 @@ impl Translator<'_> {
             self.lower(operand.span, self.out.fill("((void)@0)", &[place.pointer]));
             return result;
         }
-        let mut address = self.out.fill(
-            "__extension__({ __auto_type $p = @0; (__typeof__($p))gasneti_upc_open($p, sizeof *$p, 1); })",
-            &[place.pointer],
-        );
-        if let Some(shortcut) = place.shortcut {
-            address = self.out.fill("(@0 ? @1 : @2)", &[shortcut.is_open, shortcut.address, address]);
-        }
-        let lvalue = self.local_lvalue(&place);
-        let lvalue = if place.bit_field.is_some() { format!("+{lvalue}") } else { lvalue };
-        let (before, after) = match (self.is_strict(operand.ty), operand.ty.qualifiers.volatile) {
-            (true, _) => ("gasneti_upc_fence();", "gasneti_upc_acquire();"),
-            // A thread that spins on a volatile flag has to let the network deliver it.
-            (false, true) => ("gasneti_upc_progress();", ""),
-            (false, false) => ("", ""),
-        };
-        self.effects += usize::from(!before.is_empty());
-        let template = format!(
-            "__extension__({{ __auto_type $q = ({{ {before} @0; }}); __auto_type $v = {lvalue}; {after} $v; }})"
-        );
-        self.lower(operand.span, self.out.fill(&template, &[address]));
+        let names = self.out.names();
+        let parts = [self.out.text(""), self.out.fill_named(names, &self.local_lvalue(&place), &[])];
+        let read = self.access(names, &place, operand.ty, READS, parts);
+        self.lower(operand.span, read);
         result
     }
 
@@ -198,14 +243,19 @@ impl Translator<'_> {
             (None, _) if is_postfix => fill(&format!("{lvalue}{operator}"), &[]),
             (None, _) => fill(&format!("{operator}{lvalue}"), &[]),
         };
-        let template = match target.place {
-            None => "__extension__({ __auto_type $q = @0; @1 @2; })".to_owned(),
-            Some(place) => self.shared_change(&place, self.is_strict(target.ty), is_whole_store),
+        let code = match target.place {
+            None => {
+                fill("__extension__({ __auto_type $q = @0; @1 @2; })", &[place.pointer, operand, operation])
+            }
+            Some(place) => {
+                let mode = if is_whole_store { WRITES } else { READS | WRITES };
+                self.access(names, &place, target.ty, mode, [operand, operation])
+            }
         };
-        let shortcut = place.shortcut.map_or([operand; 2], |shortcut| [shortcut.is_open, shortcut.address]);
-        self.lower(span, fill(&template, &[place.pointer, operand, operation, shortcut[0], shortcut[1]]));
+        self.lower(span, code);
         Ok(result)
     }
+
     /// A rewritten assignment ends in its value, and clang would warn that nothing uses it.
     pub(super) fn discard(&self, value: &Expr) {
         if self.evaluated && self.last_assignment >= Some(value.span.start) {
@@ -217,27 +267,5 @@ impl Translator<'_> {
     fn may_be_lvalue(&self, target: &Expr) -> bool {
         let is_keyword = matches!(self.tokens[target.span.start].text, "MYTHREAD" | "THREADS");
         !(is_keyword && target.span.end == target.span.start + 1)
-    }
-
-    /// The template of a change to shared data: `@0` is the pointer, `@1` declares the operand, `@2` is
-    /// the operation on `*$q`, and `@3` and `@4` are the shortcut.
-    fn shared_change(&self, place: &Place, is_strict: bool, is_whole_store: bool) -> String {
-        let (before, after) =
-            if is_strict { ("gasneti_upc_release();", "gasneti_upc_fence();") } else { ("", "") };
-        let open = format!("(__typeof__($p))gasneti_upc_open($p, sizeof *$p, {})", u8::from(!is_whole_store));
-        let close = format!("gasneti_upc_close($p, sizeof *$p, {});", u8::from(place.bit_field.is_some()));
-        let (pointer, open, close) = match place.shortcut {
-            None => ("__auto_type $p = @0;", open, close),
-            Some(_) => (
-                "int $is_near = @3; __auto_type $p = $is_near ? @4 : @0;",
-                format!("$is_near ? $p : {open}"),
-                format!("if (!$is_near) {close}"),
-            ),
-        };
-        let promote = if place.bit_field.is_some() { "+" } else { "" };
-        format!(
-            "__extension__({{ {pointer} @1 __auto_type $q = ({{ {before} {open}; }}); \
-             __auto_type $result = {promote}(@2); {close} {after} $result; }})"
-        )
     }
 }

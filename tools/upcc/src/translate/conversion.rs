@@ -2,7 +2,7 @@
 
 use super::expression::{Expr, Form};
 use super::output::Span;
-use super::types::{Difference, Size, Type};
+use super::types::{Difference, Kind, Size, Type};
 use super::{Parsed, Translator};
 
 impl Translator<'_> {
@@ -121,6 +121,14 @@ impl Translator<'_> {
             _ => (first, second),
         };
         self.convert_implicitly(other, chosen.ty)?;
-        Ok(chosen.ty)
+        let (Some(mut target), Some(rival)) =
+            (self.types.shared_pointee(chosen.ty), self.types.shared_pointee(other.ty))
+        else {
+            return Ok(chosen.ty);
+        };
+        // The target has the qualifiers of both, and strict is the safer of the two orderings.
+        target.qualifiers.strict = target.qualifiers.strict.max(rival.qualifiers.strict);
+        target.qualifiers.volatile |= rival.qualifiers.volatile;
+        Ok(self.types.add(Kind::Pointer(target)))
     }
 }

@@ -25,7 +25,6 @@ impl<'a> Translator<'a> {
                 self.out.replace(self.since(start), self.out.join(parts));
             }
         }
-        self.finish_file();
         Ok(())
     }
 

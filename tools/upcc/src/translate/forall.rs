@@ -165,6 +165,7 @@ impl Translator<'_> {
 
     pub(super) fn forall_statement(&mut self) -> Parsed<()> {
         let start = self.at;
+        self.uses_runtime = true;
         let first = self.loop_opening()?;
         let outer = (std::mem::replace(&mut self.loops.in_clauses, true), self.loops.counter.take());
         let (effects, first_use) = (self.effects, self.uses.len());

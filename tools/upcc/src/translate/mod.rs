@@ -29,6 +29,8 @@ mod types;
 
 pub use diagnostic::Diagnostic;
 
+use upc_widths::Widths;
+
 use lexer::Token;
 use output::{Code, Output};
 use scope::{Scopes, SymbolId};
@@ -36,9 +38,6 @@ use types::{Type, Types};
 
 /// How deeply statements, expressions, declarators and initializers may nest.
 pub const MAX_NESTING: usize = 1000;
-/// The widths of a pointer's fields set these two limits; `upc_translated.h` checks that they agree.
-pub const MAX_BLOCK_SIZE: i64 = 1 << 20;
-pub const MAX_THREADS: u32 = 1 << 10;
 /// Precedes the thread count in a program compiled for a fixed one, where upcrun looks for it.
 pub const THREADS_MARKER: &str = "$UPCStaticThreads: ";
 
@@ -46,6 +45,14 @@ pub const THREADS_MARKER: &str = "$UPCStaticThreads: ";
 const STACK_BYTES: usize = 128 << 20;
 
 type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+/// What the command line says of the job.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target {
+    /// The value of `-T`.
+    pub static_threads: Option<u32>,
+    pub widths: Widths,
+}
 
 pub struct Translation {
     pub c_source: Vec<u8>,
@@ -68,6 +75,7 @@ struct Translator<'a> {
     scopes: Scopes<'a>,
     warnings: Vec<Diagnostic>,
     static_threads: Option<u32>,
+    widths: Widths,
     /// What `#pragma upc` last said.
     strict_by_default: bool,
     /// False inside `sizeof` and its kin, where only the type matters and C's own is right.
@@ -93,9 +101,11 @@ struct Translator<'a> {
     forward: Vec<Code>,
     defines_main: bool,
     has_static_data: bool,
+    /// Whether the file has any UPC in it. One that has none needs no library.
+    uses_runtime: bool,
 }
 
-fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translation> {
+fn translate_here(source: &[u8], target: Target) -> Parsed<Translation> {
     let mut tokens = lexer::tokenize(source);
     cursor::release_keywords(&mut tokens.list);
     let mut translator = Translator {
@@ -106,7 +116,8 @@ fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translat
         types: Types::new(),
         scopes: Scopes::default(),
         warnings: Vec::new(),
-        static_threads,
+        static_threads: target.static_threads,
+        widths: target.widths,
         strict_by_default: false,
         evaluated: true,
         function: None,
@@ -122,8 +133,10 @@ fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translat
         forward: Vec::new(),
         defines_main: false,
         has_static_data: false,
+        uses_runtime: false,
     };
     translator.translation_unit()?;
+    translator.finish_file(tokens.main_file);
     // Block sizes that are defined by each other can double at each step.
     let limit = (16 << 20) + 500 * source.len();
     match translator.out.render(&tokens, limit) {
@@ -132,11 +145,11 @@ fn translate_here(source: &[u8], static_threads: Option<u32>) -> Parsed<Translat
     }
 }
 
-/// Translates the output of the C preprocessor. `static_threads` is the value of `-T`.
-pub fn translate(source: &[u8], static_threads: Option<u32>) -> Result<Translation, Box<Diagnostic>> {
+/// Translates the output of the C preprocessor.
+pub fn translate(source: &[u8], target: Target) -> Result<Translation, Box<Diagnostic>> {
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let worker = builder.spawn_scoped(scope, || translate_here(source, static_threads));
+        let worker = builder.spawn_scoped(scope, || translate_here(source, target));
         worker
             .expect("a thread can be started")
             .join()

@@ -3,12 +3,14 @@
 //! Each leaves a `gasneti_upc_object_t` in a section that the runtime walks. That reaches objects
 //! inside functions too, and gives every thread the same order.
 
+use upc_widths::Stamp;
+
 use super::declarator::Declared;
 use super::output::{Code, Span};
 use super::scope::{Meaning, Name};
 use super::specifiers::{Specifiers, Storage};
 use super::types::{Array, Kind, Size, Type};
-use super::{MAX_BLOCK_SIZE, Parsed, THREADS_MARKER, Translator};
+use super::{Parsed, THREADS_MARKER, Translator};
 
 const RECORD: &str = "static gasneti_upc_object_t $object \
     __attribute__((__used__, __section__(\"gasneti_upc_objects\"), __aligned__(8)))";
@@ -162,8 +164,9 @@ impl<'a> Translator<'a> {
         let block = self.size_code(ty.block_size());
         if let Size::Symbolic(_) = ty.block_size() {
             let check = format!(
-                "__extension__ _Static_assert((unsigned long)@0 <= {MAX_BLOCK_SIZE}, \
-                 \"the block size of {name} is above UPC_MAX_BLOCK_SIZE\");"
+                "__extension__ _Static_assert((unsigned long)@0 <= {}, \
+                 \"the block size of {name} is above UPC_MAX_BLOCK_SIZE, which upcc -sptr-bits can raise\");",
+                self.widths.max_block_size()
             );
             parts.push(self.out.fill(&check, &[block]));
         }
@@ -202,7 +205,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Adds the constructors that announce this file to the runtime and, beside `main`, start the job.
-    pub(super) fn finish_file(&mut self) {
+    pub(super) fn finish_file(&mut self, quoted_name: &[u8]) {
         let mut parts = Vec::new();
         if let Some(threads) = self.static_threads {
             let marker = self.out.text(format!("\"{THREADS_MARKER}{threads} $\""));
@@ -210,17 +213,19 @@ impl<'a> Translator<'a> {
                 self.out.fill("static const char $threads[] __attribute__((__used__)) = @0;", &[marker]),
             );
         }
-        if self.has_static_data || self.static_threads.is_some() {
+        if self.uses_runtime || self.static_threads.is_some() {
             let objects = match self.has_static_data {
                 true => "__start_gasneti_upc_objects, __stop_gasneti_upc_objects",
                 false => "0, 0",
             };
             let announce = format!(
                 "__attribute__((__constructor__(101))) static void $announce(void) \
-                 {{ gasneti_upc_announce({objects}, {}); }}",
+                 {{ gasneti_upc_register(&gasneti_upc_job, gasneti_upc_table_version, @0, {objects}, {}); }}",
                 self.static_threads.unwrap_or(0)
             );
-            parts.push(self.out.fill(&announce, &[]));
+            let stamp =
+                format!("\"{}{} \" {}", Stamp::MARKER, self.widths, String::from_utf8_lossy(quoted_name));
+            parts.push(self.out.fill(&announce, &[self.out.text(stamp)]));
         }
         if self.defines_main {
             let start =

@@ -67,6 +67,7 @@ impl Translator<'_> {
             self.out.replace(span, self.out.text(threads));
             return Expr::constant(span, Some(threads.into()));
         }
+        self.uses_runtime = true;
         self.start_up_values += 1;
         self.threads_uses += usize::from(is_count);
         let (field, form) = match is_count {

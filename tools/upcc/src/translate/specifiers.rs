@@ -3,7 +3,7 @@
 use super::output::Span;
 use super::scope::{Meaning, Name};
 use super::types::{Kind, Layout, Member, Qualifiers, Record, Size, Type};
-use super::{MAX_BLOCK_SIZE, Parsed, Translator};
+use super::{Parsed, Translator};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Storage {
@@ -111,10 +111,14 @@ impl Translator<'_> {
     }
 
     pub(super) fn checked_layout(&self, size: Size, at: usize) -> Parsed<Layout> {
+        let most = self.widths.max_block_size();
         match size {
-            Size::Known(size) if !(0..=MAX_BLOCK_SIZE).contains(&size) => self.fail_at(
+            Size::Known(size @ ..0) => self.fail_at(at, format!("block size {size} is negative")),
+            Size::Known(size) if size > most => self.fail_at(
                 at,
-                format!("block size {size} is outside 0 to UPC_MAX_BLOCK_SIZE ({MAX_BLOCK_SIZE})"),
+                format!(
+                    "block size {size} is above UPC_MAX_BLOCK_SIZE ({most}), which upcc -sptr-bits can raise"
+                ),
             ),
             _ => Ok(Layout::Blocks(size)),
         }
@@ -150,6 +154,7 @@ impl Translator<'_> {
         }
         if more.shared.is_some() || more.strict.is_some() {
             self.out.erase(self.since(start));
+            self.uses_runtime = true;
         }
         self.merge(into, more, start)
     }

@@ -211,6 +211,7 @@ impl<'a> Translator<'a> {
     fn synchronization(&mut self, keyword: &str) -> Parsed<()> {
         let start = self.at;
         self.advance();
+        self.uses_runtime = true;
         // Berkeley's compiler takes `upc_barrier();` and programs have come to rely on it.
         if self.peek() == "(" && self.peek_at(1) == ")" {
             self.at += 2;

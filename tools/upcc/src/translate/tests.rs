@@ -3,10 +3,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{MAX_NESTING, translate};
+use super::{MAX_NESTING, Target, translate};
 
 fn outcome(source: &str) -> Result<String, String> {
-    let translation = translate(source.as_bytes(), None).map_err(|error| error.message)?;
+    let translation = translate(source.as_bytes(), Target::default()).map_err(|error| error.message)?;
     Ok(String::from_utf8_lossy(&translation.c_source).into_owned())
 }
 
@@ -67,7 +67,11 @@ fn invalid_upc_is_refused_for_the_right_reason() {
 #[test]
 fn a_fixed_thread_count_lifts_the_rules_for_dimensions() {
     assert!(
-        translate(b"shared int x[10], y[THREADS][THREADS + 1]; shared [THREADS] int z;", Some(4)).is_ok()
+        translate(
+            b"shared int x[10], y[THREADS][THREADS + 1]; shared [THREADS] int z;",
+            Target { static_threads: Some(4), ..Target::default() }
+        )
+        .is_ok()
     );
 }
 
@@ -90,7 +94,7 @@ fn the_pragma_lasts_to_the_end_of_its_block() {
     let fences = |body: &str| {
         outcome(&format!("shared int x; relaxed shared int y; void f() {{ {body} }}"))
             .unwrap()
-            .matches("upc_fence")
+            .matches("after_strict_write")
             .count()
     };
     assert_eq!(fences("{\n#pragma upc strict\nx = 1; y = 1; } x = 2;"), 1);
@@ -160,7 +164,7 @@ proptest! {
 
     #[test]
     fn arbitrary_bytes_never_panic(bytes in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"#1 \"\\\n'.e"[..])], 0..40)) {
-        prop_assert!(translate(&bytes, None).err().is_none_or(|error| !error.to_string().is_empty()));
+        prop_assert!(translate(&bytes, Target::default()).err().is_none_or(|error| !error.to_string().is_empty()));
     }
 }
 

@@ -1,0 +1,107 @@
+//! The tables that translated code reads in line: who this thread is, and where the others' memory lies.
+//!
+//! Each program and each shared library owns one, sized by its own pointers, and registers it with a
+//! version. Every version starts with the same fields. For a version that this library does not know it
+//! gives only this thread's own memory, so that every other access and every fence is a call.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use upc_widths::{Stamp, Widths};
+
+use super::job::{self, Job};
+use super::pointer;
+use crate::error::fatal;
+
+/// Release 1.0's one table, which is the library's own `gasneti_upc_state`.
+pub const FIRST_VERSION: u32 = 1;
+/// `GASNETI_UPC_TABLE_VERSION` in `upc_translated.h`. Its code also calls before a strict write.
+const CURRENT_VERSION: u32 = 2;
+
+/// A `struct gasneti_upc_job`, up to its array of bases.
+#[repr(C)]
+struct Head {
+    my_thread: c_int,
+    threads: c_int,
+    needs_progress: usize,
+    reciprocal: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Table {
+    address: usize,
+    version: u32,
+}
+
+impl Table {
+    /// # Safety
+    /// `address` is that of a table of zeros with a base for every thread of the job, which nothing
+    /// reads before it is filled.
+    pub unsafe fn at(address: usize, version: u32) -> Self {
+        Self { address, version }
+    }
+
+    pub fn fill(self, job: &Job) {
+        let is_known = matches!(self.version, FIRST_VERSION | CURRENT_VERSION);
+        let head = self.address as *mut Head;
+        // SAFETY: `Table::at` was promised a head followed by this many bases, with no other user yet.
+        let (head, bases) =
+            unsafe { (&mut *head, std::slice::from_raw_parts_mut(head.add(1).cast(), job.threads as usize)) };
+        *head = Head {
+            my_thread: job.me as c_int,
+            threads: job.threads as c_int,
+            needs_progress: (job.needs_progress || !is_known).into(),
+            reciprocal: (1 << 63) / u64::from(job.threads) + 1,
+        };
+        for (thread, base) in (0..).zip(bases).filter(|(thread, _)| is_known || *thread == job.me) {
+            *base = job.segment(thread).map_or(0, job::ThreadSegment::start);
+        }
+    }
+}
+
+/// The first file's. Every other must agree with it.
+static STAMP: Mutex<Option<Stamp>> = Mutex::new(None);
+/// Those registered before start-up.
+static WAITING: Mutex<Vec<Table>> = Mutex::new(Vec::new());
+static HAS_RELEASED_CODE: AtomicBool = AtomicBool::new(false);
+
+fn settle_widths(stamp: Stamp) {
+    let first = STAMP.lock().get_or_insert_with(|| stamp.clone()).clone();
+    if let Err(problem) = first.check_agrees(&stamp) {
+        fatal!("{problem}");
+    }
+    pointer::set_widths(stamp.widths);
+}
+
+/// Takes note of one file. The files of a module all give the same table.
+pub fn register(table: Table, stamp: Stamp) {
+    settle_widths(stamp);
+    if job::is_started() {
+        return table.fill(job::get("loading a UPC library"));
+    }
+    let mut waiting = WAITING.lock();
+    if !waiting.contains(&table) {
+        waiting.push(table);
+    }
+}
+
+/// Takes note of a file that release 1.0 compiled.
+pub fn note_released_code() {
+    settle_widths(Stamp::of_first_release());
+    HAS_RELEASED_CODE.store(true, Relaxed);
+}
+
+/// Whether such a file is part of the program. Its strict writes do not call the library first.
+#[allow(dead_code)]
+pub fn has_released_code() -> bool {
+    HAS_RELEASED_CODE.load(Relaxed)
+}
+
+/// Called once the job has started. From then on the widths cannot change.
+pub fn fill_all(job: &Job) {
+    let file = || "the code that started the job".to_owned();
+    STAMP.lock().get_or_insert_with(|| Stamp { widths: Widths::DEFAULT, file: file() });
+    std::mem::take(&mut *WAITING.lock()).into_iter().for_each(|table| table.fill(job));
+}
