@@ -11,7 +11,7 @@ use crate::error::{Error, fatal};
 use crate::segment::{MAX_ENDPOINTS, Target, View};
 use crate::sys::memory::{self, Mapping};
 use crate::topology::{self, Call};
-use crate::transport::{self, ofi::Registration, ofi::RemoteKey};
+use crate::transport::{self, fabric::RemoteKey, net::Registration};
 
 /// The pointer that a client may hang on any of its objects.
 #[derive(Default)]
@@ -101,7 +101,7 @@ pub struct Segment {
     pub flags: u32,
     pub data: ClientData,
     /// Declared before the memory, so that it is dropped first.
-    registration: OnceCell<Option<Registration>>,
+    registration: OnceCell<Option<Registration<'static>>>,
     _owned: Option<Mapping>,
 }
 
@@ -133,7 +133,9 @@ impl Segment {
 
     /// What the network needs to reach this segment. It is registered on first asking.
     pub fn key(&self) -> Option<RemoteKey> {
-        let register = || transport::network()?.register(self.address, self.size);
+        // SAFETY: a segment's memory is mapped, and open to peers, until the segment is dropped.
+        #[allow(unsafe_code)]
+        let register = || unsafe { transport::network()?.register(self.address, self.size) };
         self.registration.get_or_init(register).as_ref().map(|registration| registration.key)
     }
 

@@ -50,6 +50,26 @@ static void unpolled(void) {
     }
 }
 
+/* The same for bursts, which travel in batches. */
+static void unpolled_bursts(void) {
+    enum { BURST = 100 };
+    int words[BURST], *places = (int *)segment_of(1);
+    if (my_rank == 0) {
+        for (int i = 0; i < BURST; i++) gex_AM_RequestShort0(world, 1, COUNT, 0);
+        await_mark("received");
+        for (int i = 0; i < BURST; i++) gex_RMA_PutNBIVal(world, 1, places + i, i + 1, sizeof i, 0);
+        while (gex_NBI_Test(GEX_EC_PUT, 0) != GASNET_OK) usleep(1000);
+        for (int i = 0; i < BURST; i++) gex_RMA_GetNBI(world, words + i, 1, places + i, sizeof i, 0);
+        gex_NBI_Wait(GEX_EC_GET, 0);
+        for (int i = 0; i < BURST; i++) CHECK(words[i] == i + 1);
+        mark("read");
+    } else {
+        GASNET_BLOCKUNTIL(count == BURST);
+        mark("received");
+        await_mark("read");
+    }
+}
+
 /* A rank that is not polling is sent exactly as many requests as the throttle allows. */
 static void throttled(void) {
     enum { THROTTLE = 100 };
@@ -79,6 +99,7 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "computing") == 0) computing();
     else if (strcmp(argv[1], "stopped") == 0) stopped();
     else if (strcmp(argv[1], "unpolled") == 0) unpolled();
+    else if (strcmp(argv[1], "bursts") == 0) unpolled_bursts();
     else throttled();
     return finish();
 }

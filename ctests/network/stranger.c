@@ -63,11 +63,11 @@ int main(int argc, char **argv) {
     start(&argc, &argv, &handler, 1, GASNET_PAGESIZE);
     if (my_rank == 0) {
         /* With its first two words, the secret, this would be a Short request from rank 1. */
-        static const uint32_t frame[20000] = {0, 0, 1, 0, 0, HANDLER};
+        static const uint32_t frame[20000] = {0, 0, 1, 0, 0, 0, 0, HANDLER};
         const uint64_t word = 1;
         open_stranger(own_listener());
         /* More than there are receive buffers: each must be posted again. */
-        for (int i = 0; i < 200; i++) send_frame(frame, 24);
+        for (int i = 0; i < 200; i++) send_frame(frame, 32);
         for (size_t size = 0; size < 40; size++) send_frame(frame, size);
         send_frame(frame, sizeof frame);
         settle();

@@ -45,6 +45,15 @@ fn threads_share_the_endpoint() {
 }
 
 #[test]
+fn a_crowd_of_senders_does_not_starve_the_polls() {
+    if has_libfabric() {
+        let program = Build::new("network/crowd.c").mode("PAR").compile();
+        on_network(&program, 2).passes();
+        on_network(&program, 2).env("GASNET_NETWORK_BATCHING", "no").passes();
+    }
+}
+
+#[test]
 fn the_throttle_bounds_requests_in_flight() {
     if has_libfabric() {
         absent("throttled", 2).env("GASNET_AM_THROTTLE", "100").passes();
@@ -65,6 +74,7 @@ fn messages_and_puts_need_no_poll_at_the_idle_end() {
     if has_libfabric() {
         absent("unpolled", 2).passes();
         absent("unpolled", 2).env("FI_PROVIDER", "tcp").passes();
+        absent("bursts", 2).passes();
     }
 }
 

@@ -5,6 +5,7 @@ use super::dispatch::{self, Family, SystemHandler};
 use super::reassembly::{Reassembler, new_series};
 use super::send::{self, Message, WhenBusy};
 use super::stall::Awaited;
+use super::thread;
 use super::token::Token;
 use super::wait;
 use crate::event::{Kind, Operation};
@@ -12,6 +13,7 @@ use crate::segment::{self, Range, Target};
 use crate::sys::memory;
 use crate::topology::Rank;
 use crate::transport::{self, Busy, Category, Envelope, Incoming, MAX_MEDIUM, Outgoing, shm};
+use crate::transport::{fabric::Direction, net::Rdma};
 
 #[inline(always)]
 pub(super) fn send(to: Rank, message: &Message, when_busy: WhenBusy) -> Result<(), Busy> {
@@ -65,12 +67,13 @@ fn send_large(to: Rank, message: Message, range: Range, when_busy: WhenBusy) -> 
     };
 
     // Networks do not keep a send behind a write, so the write must have landed first.
+    let (offset, local, len) = (range.offset, payload.as_ptr() as usize, payload.len());
+    let rdma = Rdma { direction: Direction::Write, peer: to, key, offset, local, len, is_fleeting: false };
     let mut write = Operation::explicit();
     let started = send::retry(call, envelope.class, to, when_busy, || {
         let ticket = write.ticket(Kind::Put, Some(to));
         // SAFETY: the payload is borrowed until the wait below has seen the write land.
-        let started =
-            unsafe { network.try_write(to, key, range.offset, payload.as_ptr(), payload.len(), ticket) };
+        let started = unsafe { network.try_transfer(&thread::current().sender, rdma, ticket) };
         started.map_err(|unused| {
             unused.complete();
             Busy

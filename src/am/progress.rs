@@ -4,7 +4,7 @@ use super::dispatch::{self, Dispatcher};
 use super::hooks;
 use super::thread::{self, Thread};
 use crate::sys::processor;
-use crate::transport::{self, Accept, shm::SharedMemory};
+use crate::transport::{self, Accept, net::Network, shm::SharedMemory};
 
 /// Polls once, and says whether anything happened. The thread must be free to communicate.
 #[inline(always)]
@@ -23,8 +23,26 @@ pub(super) fn poll_after_request(thread: &Thread) {
         }
         thread.last_fruitful_poll.set(None);
     }
-    if poll() && transport::network().is_none() {
+    let shared_memory = transport::shared_memory("a poll");
+    if !may_have_work(shared_memory) {
+        return;
+    }
+    if let Some(network) = transport::network() {
+        poll_within_burst(thread, shared_memory, network);
+    } else if work(shared_memory, Accept::Everything) {
         thread.last_fruitful_poll.set(Some(processor::cycles()));
+    }
+}
+
+/// More requests may follow, so this poll leaves the thread's batches open.
+#[inline(never)]
+fn poll_within_burst(thread: &Thread, shared_memory: &SharedMemory, network: &Network) {
+    if thread.sender.is_poll_due() {
+        network.poll(&thread.sender, Accept::Everything, dispatch::dispatch);
+        run_hooks(thread);
+    }
+    if shared_memory.inbound.has_arrivals() {
+        shared_memory.inbound.drain::<Dispatcher>(Accept::Everything);
     }
 }
 
@@ -53,14 +71,24 @@ pub(super) fn work(shared_memory: &SharedMemory, accept: Accept) -> bool {
 
 #[inline(never)]
 fn poll_the_rest(accept: Accept) -> bool {
-    let mut progressed =
-        transport::network().is_some_and(|network| network.poll(accept, &mut dispatch::dispatch));
-    let in_hook = &thread::current().in_hook;
-    if accept == Accept::Everything && !in_hook.replace(true) {
-        for hook in hooks::active() {
-            progressed |= (hook.advance)();
-        }
-        in_hook.set(false);
+    let thread = thread::current();
+    let progressed = transport::network().is_some_and(|network| {
+        network.flush(&thread.sender);
+        network.poll(&thread.sender, accept, dispatch::dispatch)
+    });
+    progressed | (accept == Accept::Everything && run_hooks(thread))
+}
+
+#[inline(always)]
+fn run_hooks(thread: &Thread) -> bool {
+    if thread.in_hook.replace(true) {
+        return false;
+    }
+    let progressed = hooks::active().fold(false, |progressed, hook| progressed | (hook.advance)());
+    thread.in_hook.set(false);
+    // Peers are waiting for what a hook sends, and this may be the client's last poll for a while.
+    if progressed && let Some(network) = transport::network() {
+        network.flush(&thread.sender);
     }
     progressed
 }

@@ -1,7 +1,7 @@
 //! Sending one message: its size limit, the choice of route, and waiting for room.
 
 use super::stall::Awaited;
-use super::{dispatch, wait};
+use super::{dispatch, thread, wait};
 use crate::error::fatal;
 use crate::topology::{self, Call, Rank};
 use crate::transport::{
@@ -96,7 +96,8 @@ fn transmit_by_any_route(call: Call, to: Rank, outgoing: &Outgoing, when_busy: W
         return Ok(());
     }
     let network = transport::network().expect("a job with several neighbourhoods has a network");
-    retry(call, class, to, when_busy, || network.try_send(to, outgoing))
+    let sender = &thread::current().sender;
+    retry(call, class, to, when_busy, || network.try_send(sender, to, outgoing))
 }
 
 /// Repeats `attempt` until it succeeds, polling for what a blocked message of `class` may accept.

@@ -15,6 +15,7 @@ use crate::event::{Implicit, Operation};
 use crate::sys::thread::{self as slot, ExitHook};
 use crate::topology::Call;
 use crate::transport::Class;
+use crate::transport::net::Sender;
 
 /// What a thread is in the middle of, as far as that limits what it may call.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -56,6 +57,7 @@ pub struct Thread {
     /// When a poll made by a request last found messages, in cycles, if that was lately.
     pub(super) last_fruitful_poll: Cell<Option<u64>>,
     pub(super) idleness: Idleness,
+    pub sender: Sender,
     pub implicit: Implicit,
     /// The message between Prepare and Commit, by class.
     pub(super) prepared: [RefCell<Option<Draft>>; 2],
@@ -88,6 +90,7 @@ fn create() -> &'static Thread {
         in_hook: Cell::new(false),
         last_fruitful_poll: Cell::new(None),
         idleness: Idleness::default(),
+        sender: Sender::new(),
         implicit: Implicit::new(),
         prepared: Default::default(),
         locks: RefCell::default(),

@@ -77,6 +77,7 @@ pub fn shut_down(call: Call) {
         job.finish();
         job.await_release(None);
     }
+    close_network();
     hand_back_process();
 }
 
@@ -94,6 +95,13 @@ fn is_rank() -> bool {
 fn sign_off(parting: Parting) {
     if let Some(job) = bootstrap::membership().filter(|_| is_rank()) {
         job.sign_off(parting);
+    }
+}
+
+/// Only after the release: a frame that has been sent can be lost if its sender closes first.
+fn close_network() {
+    if let Some(network) = transport::network() {
+        network.close();
     }
 }
 
@@ -149,10 +157,15 @@ fn leave(how: How) -> u8 {
                 drain(Duration::ZERO);
             }))
         } else {
+            if !interrupted {
+                drain(Duration::ZERO);
+            }
             exiting::set_alarm(0);
             job.await_release(None)
         }
     });
+    exiting::set_alarm(if interrupted { STUCK_SECONDS_IF_INTERRUPTED } else { STUCK_SECONDS });
+    close_network();
     exiting::set_alarm(0);
     clients_alarm.install(SIGALRM);
     // What a process does after the job has ended is its own affair.

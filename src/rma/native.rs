@@ -1,10 +1,11 @@
-//! Puts and gets that the network carries out itself.
+//! Puts and gets that the network carries out with no handler.
 #![allow(unsafe_code)]
 
 use super::{SourceUse, Transfer};
 use crate::am::{self, Awaited, WhenBusy};
 use crate::event::{Kind, Operation};
-use crate::transport::ofi::{Network, RemoteKey};
+use crate::transport::fabric::{Direction, RemoteKey};
+use crate::transport::net::{Network, Rdma};
 use crate::transport::{Busy, MAX_MEDIUM, Ticket};
 
 /// The way to a range of a registered segment.
@@ -15,18 +16,29 @@ pub struct Route {
     pub offset: usize,
 }
 
-/// Repeats `attempt` until the network takes it, if the transfer waits for room.
-fn start(
-    transfer: Transfer,
+/// Offers the transfer to the network, until it takes it if the transfer waits for room.
+///
+/// # Safety
+/// The local bytes are valid until the operation is done or, if they are fleeting, during this call.
+#[inline(always)]
+unsafe fn start(
+    Route { network, key, offset }: Route,
+    Transfer { call, target, local, len, when_busy, .. }: Transfer,
     kind: Kind,
+    is_fleeting: bool,
     operation: &mut Operation,
-    attempt: impl Fn(Ticket) -> Result<(), Ticket>,
 ) -> Result<(), Busy> {
-    let rank = transfer.target.rank;
-    let mut accepted = || attempt(operation.ticket(kind, Some(rank))).map_err(Ticket::complete).is_ok();
-    match transfer.when_busy {
-        WhenBusy::Wait => am::wait_until(Awaited::rank(transfer.call, rank), accepted),
-        WhenBusy::GiveUp if accepted() => {}
+    let direction = if kind == Kind::Get { Direction::Read } else { Direction::Write };
+    let (peer, sender) = (target.rank, &am::thread::current().sender);
+    let rdma = Rdma { direction, peer, key, offset, local: local as usize, len, is_fleeting };
+    let mut accepted = || {
+        // SAFETY: the caller's promise is passed on.
+        let outcome = unsafe { network.try_transfer(sender, rdma, operation.ticket(kind, Some(peer))) };
+        outcome.map_err(Ticket::complete).is_ok()
+    };
+    match when_busy {
+        _ if accepted() => {}
+        WhenBusy::Wait => am::wait_until(Awaited::rank(call, peer), accepted),
         WhenBusy::GiveUp => return Err(Busy),
     }
     Ok(())
@@ -34,37 +46,26 @@ fn start(
 
 /// # Safety
 /// As for [`super::put`].
+#[inline]
 pub unsafe fn put(
     route: Route,
     transfer: Transfer,
     source: SourceUse,
     operation: &mut Operation,
 ) -> Result<(), Busy> {
-    let Route { network, key, offset } = route;
-    // SAFETY: the caller vouches for the source until the ticket completes, or the put is waited for here.
-    let write = |ticket| unsafe {
-        network.try_write(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket)
-    };
-    match source {
-        SourceUse::Now if transfer.len <= MAX_MEDIUM => {
-            // SAFETY: the caller vouches for the source.
-            let bytes = unsafe { std::slice::from_raw_parts(transfer.local, transfer.len) };
-            start(transfer, Kind::Put, operation, |ticket| {
-                network.try_write_copy(transfer.target.rank, key, offset, bytes, ticket)
-            })
+    // SAFETY: the caller vouches for the source as `source` says, and one that is too long to copy is waited for.
+    unsafe {
+        if source == SourceUse::Now && transfer.len > MAX_MEDIUM {
+            return am::blocking(transfer.call, |own| start(route, transfer, Kind::Put, false, own));
         }
-        SourceUse::Now => am::blocking(transfer.call, |own| start(transfer, Kind::Put, own, write)),
-        _ => start(transfer, source.kind(), operation, write),
+        start(route, transfer, source.kind(), source == SourceUse::Now, operation)
     }
 }
 
 /// # Safety
 /// As for [`super::get`].
+#[inline]
 pub unsafe fn get(route: Route, transfer: Transfer, operation: &mut Operation) -> Result<(), Busy> {
-    let Route { network, key, offset } = route;
-    // SAFETY: the caller vouches for the destination until the ticket completes.
-    let read = |ticket| unsafe {
-        network.try_read(transfer.target.rank, key, offset, transfer.local, transfer.len, ticket)
-    };
-    start(transfer, Kind::Get, operation, read)
+    // SAFETY: the caller vouches for the destination until the operation is done.
+    unsafe { start(route, transfer, Kind::Get, false, operation) }
 }

@@ -15,7 +15,6 @@ use crate::sys::memory::SharedFile;
 use crate::sys::{cpus, float, placement};
 use crate::tools;
 use crate::topology::Topology;
-use crate::transport::ofi::Network;
 use crate::transport::shm::{MAX_NEIGHBOURS, SharedMemory};
 use crate::{am, am2, atomics, coll, ending, rma, tagged, team, transport, upc, vis};
 
@@ -109,8 +108,9 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     if topology.neighbourhood.count > 1 {
         files::prepare_for_network(topology, everyone.iter().map(|rank| rank.most_files));
     }
-    let network =
-        (topology.neighbourhood.count > 1).then(|| Network::open(topology.host.count > 1)).transpose()?;
+    let network = (topology.neighbourhood.count > 1)
+        .then(|| transport::open_network(topology.host.count > 1))
+        .transpose()?;
     transport::install(shared_memory, network);
 
     let client = Client::install(flags);

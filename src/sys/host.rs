@@ -27,6 +27,11 @@ pub fn monotonic_ns() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
+/// A number that nobody outside this process can predict.
+pub fn unguessable() -> u64 {
+    getrandom::u64().expect("the kernel gives random numbers")
+}
+
 /// The bytes of address space that this process has mapped.
 pub fn address_space_in_use() -> u64 {
     let sizes = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();

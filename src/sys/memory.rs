@@ -81,6 +81,13 @@ impl Drop for Mapping {
     }
 }
 
+/// Commits the pages of a range, where the kernel can (since Linux 5.14). Their contents do not change.
+pub fn populate(address: usize, len: usize) {
+    let start = address / page_size() * page_size();
+    // SAFETY: this advice changes no contents, and fails for a range that is not mapped.
+    unsafe { libc::madvise(start as _, address + len - start, libc::MADV_POPULATE_WRITE) };
+}
+
 /// `memmove`, without the call for the sizes of single values.
 ///
 /// # Safety

@@ -25,6 +25,20 @@ pub fn id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+/// Lets this thread run as soon as it wakes, even on a core that is busy. Since Linux 6.12 that takes
+/// a short time slice; older kernels ignore the request, and favour sleepers anyway.
+pub fn ask_for_prompt_wake_ups() {
+    const SHORTEST_SLICE_NS: u64 = 100_000;
+    // SAFETY: all zeros is a valid sched_attr, and the calls touch only the size that they are given.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of_val(&attributes), 0) == 0 {
+            attributes.sched_runtime = SHORTEST_SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}
+
 pub use slot::{pointer, set_pointer};
 
 /// `thread_local!` in a shared library calls `__tls_get_addr`, 2 ns an access. Initial-exec storage

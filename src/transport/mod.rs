@@ -2,7 +2,9 @@
 //! what arrives to a callback.
 
 mod counter;
+pub mod fabric;
 mod message;
+pub mod net;
 pub mod ofi;
 pub mod shm;
 
@@ -14,9 +16,14 @@ pub use message::*;
 use crate::topology::{self, Call, Rank};
 
 static SHARED_MEMORY: OnceCell<shm::SharedMemory> = OnceCell::new();
-static NETWORK: OnceCell<ofi::Network> = OnceCell::new();
+static NETWORK: OnceCell<net::Network> = OnceCell::new();
 
-pub fn install(shared_memory: shm::SharedMemory, network: Option<ofi::Network>) {
+/// Collective over the job.
+pub fn open_network(spans_hosts: bool) -> Result<net::Network, String> {
+    net::open(|job_name, adopt| ofi::connect(spans_hosts, job_name, adopt))
+}
+
+pub fn install(shared_memory: shm::SharedMemory, network: Option<net::Network>) {
     if let Some(network) = network {
         NETWORK.get_or_init(|| network);
     }
@@ -42,6 +49,11 @@ pub fn neighbour(rank: Rank) -> Option<&'static shm::Peer> {
 
 /// The network, if any peer is outside this rank's neighbourhood.
 #[inline(always)]
-pub fn network() -> Option<&'static ofi::Network> {
+pub fn network() -> Option<&'static net::Network> {
     NETWORK.get()
+}
+
+/// For a thread that the network starts before it is installed.
+fn await_network() -> &'static net::Network {
+    NETWORK.wait()
 }

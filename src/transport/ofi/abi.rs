@@ -92,8 +92,6 @@ structures! {
         _orders: [u64; 2],
         inject_size: usize,
         size: usize,
-        _iov_limit: usize,
-        rma_iov_limit: usize,
     }
     RxAttr = "fi_rx_attr" {
         _caps_to_orders: [u64; 5],

@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::abi::*;
-use super::process;
+use crate::sys::environment;
 
 const FILE_NAME: &str = "libfabric.so.1";
 
@@ -30,7 +30,7 @@ static LISTS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 pub fn load() -> Result<&'static Library, String> {
     LIBRARY.get_or_try_init(|| {
         // The PSM libraries would otherwise take a signal that arrives while they load.
-        process::suggest_variable("IPATH_NO_BACKTRACE", "1");
+        environment::suggest("IPATH_NO_BACKTRACE", "1");
         // SAFETY: libfabric's initialisers have no preconditions.
         let handle = unsafe { libloading::os::unix::Library::new(FILE_NAME) }
             .map_err(|error| format!("{error}; install libfabric, or add its directory to LD_LIBRARY_PATH"))?

@@ -1,9 +1,11 @@
 //! Which providers and devices this host can use, best first.
 
 use super::library::{self, Offer};
-use super::{process, wire};
 use crate::config::settings::network::OFI_DEVICE;
+use crate::sys::environment;
 use crate::sys::host::Resource;
+use crate::transport::fabric::LARGEST_FRAME;
+use gasnet_job::signals;
 
 /// Fastest first. `psm3` comes late because it also offers itself on plain Ethernet; on its own
 /// hardware `verbs` is there too.
@@ -38,7 +40,7 @@ impl Wishes {
     fn objection(&self, offer: &Offer) -> Option<String> {
         let is_ip = uses_sockets(&offer.provider) || offer.provider == "psm3";
         let is_loopback = offer.device == "lo";
-        if offer.largest_message < wire::LARGEST_FRAME {
+        if offer.largest_message < LARGEST_FRAME {
             Some(format!("its messages hold only {} bytes", offer.largest_message))
         } else if self.spans_hosts && matches!(&*offer.provider, "shm" | "sm2") {
             Some("it works only within a host".to_owned())
@@ -71,12 +73,12 @@ pub fn prepare(size: u32, job: u64) {
     if files.limit().is_some_and(|limit| limit < 2 * u64::from(size)) {
         files.maximize();
     }
-    process::suggest_variable("FI_UNIVERSE_SIZE", &size.to_string());
+    environment::suggest("FI_UNIVERSE_SIZE", &size.to_string());
     // Without this, cxi ends the job when unexpected messages fill the adapter's own lists.
-    process::suggest_variable("FI_CXI_RX_MATCH_MODE", "hybrid");
+    environment::suggest("FI_CXI_RX_MATCH_MODE", "hybrid");
     let uuid = format!("00000000-0000-4000-{:04x}-{:012x}", job >> 48, job << 16 >> 16);
-    process::suggest_variable("FI_PSM2_UUID", &uuid);
-    process::suggest_variable("FI_PSM3_UUID", &uuid);
+    environment::suggest("FI_PSM2_UUID", &uuid);
+    environment::suggest("FI_PSM3_UUID", &uuid);
 }
 
 pub fn survey(spans_hosts: bool) -> Result<Survey, String> {
@@ -124,7 +126,7 @@ pub fn survey(spans_hosts: bool) -> Result<Survey, String> {
 
 /// The providers on this host, for `gasnetrun --info`. It needs no job.
 pub fn describe() -> String {
-    process::keeping_signal_handlers(|| {
+    signals::keeping_handlers(|| {
         let library = library::load()?;
         let mut offers = library.suitable_offers();
         let wishes = Wishes { spans_hosts: true, device: None, interface: None, providers: String::new() };

@@ -4,20 +4,20 @@
 //! shows that it has all our messages. Time is counted in the watchdog's ticks, so a job that is
 //! suspended as a whole loses nobody.
 
-use super::library::Errno;
+use rustc_hash::FxHashMap;
 
 /// A probe may overtake a message, so one short count proves nothing.
 const MOST_SHORT_COUNTS: u8 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Loss {
     Silent,
     /// The peer answers but lacks messages: a provider has replaced a broken connection in silence.
     Dropped,
-    Failed(Errno),
+    Failed(String),
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Health {
     is_watched: bool,
     /// Whether we have sent something that no probe has followed.
@@ -25,33 +25,30 @@ struct Health {
     is_probed: bool,
     short_counts: u8,
     silent_ticks: u32,
-    /// Frames other than probes and answers, modulo 2^32.
+    /// Frames other than probes and their answers, modulo 2^32.
     sent: u32,
     sent_before_probe: u32,
     received: u32,
-    failure: Option<Errno>,
+    failure: Option<String>,
 }
 
 /// After how many ticks a peer is lost.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Timeouts {
     pub with_silence: u32,
     /// When a peer dies its connections break at once; this lets the launcher be first to say why.
     pub with_failure: u32,
 }
 
+#[derive(Default)]
 pub struct Liveness {
-    peers: Box<[Health]>,
+    peers: FxHashMap<u32, Health>,
     watched: Vec<u32>,
 }
 
 impl Liveness {
-    pub fn new(size: u32) -> Self {
-        Self { peers: vec![Health::default(); size as usize].into(), watched: Vec::new() }
-    }
-
     pub fn watch(&mut self, rank: u32) {
-        let peer = &mut self.peers[rank as usize];
+        let peer = self.peers.entry(rank).or_default();
         peer.is_unproven = true;
         if !peer.is_watched {
             (peer.is_watched, peer.silent_ticks) = (true, 0);
@@ -60,21 +57,22 @@ impl Liveness {
     }
 
     pub fn count_sent(&mut self, rank: u32) {
-        let sent = &mut self.peers[rank as usize].sent;
+        let sent = &mut self.peers.entry(rank).or_default().sent;
         *sent = sent.wrapping_add(1);
     }
 
-    pub fn count_received(&mut self, rank: u32) {
-        let received = &mut self.peers[rank as usize].received;
-        *received = received.wrapping_add(1);
+    pub fn count_received(&mut self, rank: u32, is_counted: bool) {
+        self.heard_from(rank);
+        let received = &mut self.peers.entry(rank).or_default().received;
+        *received = received.wrapping_add(is_counted.into());
     }
 
     pub fn received_from(&self, rank: u32) -> u32 {
-        self.peers[rank as usize].received
+        self.peers.get(&rank).map_or(0, |peer| peer.received)
     }
 
     pub fn heard_from(&mut self, rank: u32) {
-        let peer = &mut self.peers[rank as usize];
+        let peer = self.peers.entry(rank).or_default();
         if peer.failure.is_none() {
             peer.silent_ticks = 0;
         }
@@ -82,7 +80,7 @@ impl Liveness {
 
     /// The peer says that it has `received` frames from us.
     pub fn answered(&mut self, rank: u32, received: u32) {
-        let peer = &mut self.peers[rank as usize];
+        let peer = self.peers.entry(rank).or_default();
         let is_short = (received.wrapping_sub(peer.sent_before_probe) as i32) < 0;
         peer.is_probed = false;
         peer.is_unproven |= is_short;
@@ -90,23 +88,23 @@ impl Liveness {
     }
 
     /// An operation has failed, and will never be made good.
-    pub fn fail(&mut self, rank: u32, errno: Errno) {
+    pub fn fail(&mut self, rank: u32, cause: String) {
         self.watch(rank);
         self.heard_from(rank);
-        self.peers[rank as usize].failure.get_or_insert(errno);
+        self.peers.entry(rank).or_default().failure.get_or_insert(cause);
     }
 
     /// Calls `probe` for each peer that has been quiet for a quarter of its time, and returns one
     /// that is lost.
-    pub fn tick(&mut self, patience: Patience, mut probe: impl FnMut(u32)) -> Option<(u32, Loss)> {
+    pub fn tick(&mut self, timeouts: Timeouts, mut probe: impl FnMut(u32)) -> Option<(u32, Loss)> {
         let mut lost = None;
         self.watched.retain(|&rank| {
-            let peer = &mut self.peers[rank as usize];
+            let peer = self.peers.entry(rank).or_default();
             peer.is_watched = peer.is_unproven || peer.is_probed;
             peer.silent_ticks = peer.silent_ticks.saturating_add(1);
-            if let Some(loss) = peer.loss(patience) {
+            if let Some(loss) = peer.loss(timeouts) {
                 lost.get_or_insert((rank, loss));
-            } else if peer.is_unproven && !peer.is_probed && peer.silent_ticks > patience.with_silence / 4 {
+            } else if peer.is_unproven && !peer.is_probed && peer.silent_ticks > timeouts.with_silence / 4 {
                 (peer.is_unproven, peer.is_probed) = (peer.failure.is_some(), true);
                 // A recount asks about the same frames, so that later ones cannot keep it short.
                 if peer.short_counts == 0 {
@@ -122,11 +120,11 @@ impl Liveness {
 }
 
 impl Health {
-    fn loss(&self, patience: Patience) -> Option<Loss> {
-        match self.failure {
-            Some(errno) => (self.silent_ticks > patience.with_failure).then_some(Loss::Failed(errno)),
+    fn loss(&self, timeouts: Timeouts) -> Option<Loss> {
+        match &self.failure {
+            Some(cause) => (self.silent_ticks > timeouts.with_failure).then(|| Loss::Failed(cause.clone())),
             None if self.short_counts > MOST_SHORT_COUNTS => Some(Loss::Dropped),
-            None => (self.is_probed && self.silent_ticks > patience.with_silence).then_some(Loss::Silent),
+            None => (self.is_probed && self.silent_ticks > timeouts.with_silence).then_some(Loss::Silent),
         }
     }
 }
@@ -135,11 +133,11 @@ impl Health {
 mod tests {
     use super::*;
 
-    const PATIENCE: Patience = Patience { with_silence: 20, with_failure: 3 };
+    const TIMEOUTS: Timeouts = Timeouts { with_silence: 20, with_failure: 3 };
     const PEER: u32 = 2;
 
     fn after_one_message() -> Liveness {
-        let mut liveness = Liveness::new(4);
+        let mut liveness = Liveness::default();
         liveness.watch(PEER);
         liveness.count_sent(PEER);
         liveness
@@ -155,7 +153,7 @@ mod tests {
         let lost = (1..100).find_map(|tick| {
             between(liveness, PEER);
             let before = probes;
-            let lost = liveness.tick(PATIENCE, |_| probes += 1);
+            let lost = liveness.tick(TIMEOUTS, |_| probes += 1);
             if let Some(&count) = counts.get(before).filter(|_| probes > before) {
                 liveness.heard_from(PEER);
                 liveness.answered(PEER, count);
@@ -190,8 +188,8 @@ mod tests {
 
     #[test]
     fn a_failure_is_final() {
-        let (mut liveness, errno) = (after_one_message(), Errno(libc::ECONNRESET));
-        liveness.fail(PEER, errno);
-        assert_eq!(run(&mut liveness, &[], Liveness::heard_from), (Some((4, Loss::Failed(errno))), 0));
+        let (mut liveness, cause) = (after_one_message(), "connection reset".to_owned());
+        liveness.fail(PEER, cause.clone());
+        assert_eq!(run(&mut liveness, &[], Liveness::heard_from), (Some((4, Loss::Failed(cause))), 0));
     }
 }

@@ -1,0 +1,159 @@
+//! Whatever the fabric does, everything arrives once and intact.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::simulated::Random;
+use super::*;
+use crate::transport::MAX_MEDIUM;
+
+const RANKS: u32 = 3;
+/// Far more polls than any run needs. It turns a deadlock into a failure.
+const MOST_POLLS: u32 = 2_000_000;
+
+fn payload(id: i32, len: usize) -> Vec<u8> {
+    vec![id as u8 | 1; len]
+}
+
+fn any_len(random: &mut Random, most: usize) -> usize {
+    random.below([9, 9, 9, 9, 300, 300, 5000, most as u64 + 1][random.0 as usize >> 8 & 7]) as usize
+}
+
+/// Ranks that share one thread. One that must wait lets the others run, as they would meanwhile.
+struct World<'a> {
+    clients: Vec<Client<'a>>,
+    /// What each rank may take: only replies while its handler waits to reply.
+    accepts: Vec<Cell<Accept>>,
+    /// For each request, how often it and its reply have been delivered.
+    delivered: RefCell<Vec<[u32; 2]>>,
+    polls: Cell<u32>,
+}
+
+impl World<'_> {
+    fn poll_all(&self) {
+        assert!(self.polls.replace(self.polls.get() + 1) < MOST_POLLS, "deadlock");
+        for (rank, client) in self.clients.iter().enumerate() {
+            client.poll(self.accepts[rank].get(), |message| self.handle(rank, message));
+        }
+    }
+
+    fn handle(&self, rank: usize, message: Incoming) {
+        let Incoming { source, envelope, args, payload: bytes } = message;
+        assert_eq!(bytes, payload(args[0], args[1] as usize));
+        self.delivered.borrow_mut()[args[0] as usize][envelope.class as usize] += 1;
+        if envelope.class == Class::Request {
+            assert_eq!(self.accepts[rank].replace(Accept::RepliesOnly), Accept::Everything);
+            while self.clients[rank].send(source, Class::Reply, args, bytes).is_err() {
+                self.poll_all();
+            }
+            self.accepts[rank].set(Accept::Everything);
+        }
+    }
+}
+
+#[test]
+fn requests_replies_puts_and_gets_survive_delays_and_refusals() {
+    const STEPS: usize = 600;
+    const SEGMENT: usize = 4 << 20;
+    for seed in 0..40 {
+        let (conditions, mut random) = (Conditions::from_seed(seed), Random(seed));
+        let (networks, _) = simulated::connect(RANKS, conditions);
+        let segments: Vec<_> = networks.iter().map(|network| segment(network, SEGMENT)).collect();
+        let world = World {
+            clients: networks.iter().map(|network| Client::new(network, 0)).collect(),
+            accepts: vec![Cell::new(Accept::Everything); RANKS as usize],
+            delivered: RefCell::default(),
+            polls: Cell::new(0),
+        };
+        let (pending, mut puts, mut used) = (counter(), Vec::new(), 0);
+        let (mut from, mut to) = (0, 1);
+        for _ in 0..STEPS {
+            if random.below(20) == 0 {
+                from = random.below(RANKS.into()) as u32;
+                to = (from + 1 + random.below(u64::from(RANKS) - 1) as u32) % RANKS;
+            }
+            let client = &world.clients[from as usize];
+            match random.below(100) {
+                0 => client.network.tick(),
+                1 => world.poll_all(),
+                2..60 => {
+                    let (id, len) = (world.delivered.borrow().len() as i32, any_len(&mut random, MAX_MEDIUM));
+                    world.delivered.borrow_mut().push([0, 0]);
+                    let args = &[id, len as i32, 0, 0, 0][..2 + random.below(4) as usize];
+                    while client.send(to, Class::Request, args, &payload(id, len)).is_err() {
+                        world.poll_all();
+                    }
+                }
+                _ => {
+                    let mut source = payload(
+                        puts.len() as i32,
+                        1 + any_len(&mut random, 150_000).min((SEGMENT - used) / 4),
+                    );
+                    let place = (to, segments[to as usize].1, used);
+                    used += source.len();
+                    while !client.transfer(Direction::Write, place, &mut source, pending) {
+                        world.poll_all();
+                    }
+                    puts.push((from, place, source));
+                }
+            }
+        }
+        while !pending.is_zero() {
+            world.poll_all();
+        }
+        let mut read: Vec<_> = puts.iter().map(|(.., source)| vec![0; source.len()]).collect();
+        for ((from, place, _), dest) in puts.iter().zip(&mut read) {
+            while !world.clients[*from as usize].transfer(Direction::Read, *place, dest, pending) {
+                world.poll_all();
+            }
+        }
+        let has_all = || world.delivered.borrow().iter().all(|counts| counts[1] > 0);
+        while !pending.is_zero() || !has_all() || networks.iter().any(|network| !network.lock().is_flushed())
+        {
+            world.poll_all();
+        }
+        assert!(world.delivered.borrow().iter().all(|counts| *counts == [1, 1]), "{conditions:?}");
+        let memories: Vec<_> = segments.iter().map(|(memory, _)| contents(*memory)).collect();
+        for ((_, (to, _, offset), source), read) in puts.iter().zip(&read) {
+            assert!(
+                memories[*to as usize][*offset..].starts_with(source) && read == source,
+                "{conditions:?}"
+            );
+        }
+        assert!(networks.iter().all(|network| network.lock().rejected_frames == 0));
+    }
+}
+
+#[test]
+fn more_threads_than_outboxes_lose_nothing() {
+    const THREADS: usize = 80;
+    const EACH: usize = 500;
+    let (networks, _) = simulated::connect(2, Conditions { refusals: 10, longest_delay: 3, ..IDEAL });
+    let replies = AtomicUsize::new(0);
+    let count = |_: Incoming| _ = replies.fetch_add(1, Relaxed);
+    std::thread::scope(|scope| {
+        for thread in 0..THREADS {
+            let client = Client::new(&networks[0], thread);
+            scope.spawn(move || {
+                for _ in 0..EACH {
+                    while client.send(1, Class::Request, &[], &[]).is_err() {
+                        client.poll(Accept::Everything, count);
+                        std::thread::yield_now();
+                    }
+                }
+            });
+        }
+        // The senders end with batches open, and only this thread's polls can send them.
+        let (poller, target) = (Client::new(&networks[0], 0), Client::new(&networks[1], 0));
+        while replies.load(Relaxed) < THREADS * EACH {
+            poller.poll(Accept::Everything, count);
+            target.poll(Accept::Everything, |_| {
+                while target.send(0, Class::Reply, &[], &[]).is_err() {
+                    target.poll(Accept::RepliesOnly, |_| {});
+                    poller.poll(Accept::Everything, count);
+                }
+            });
+        }
+    });
+    assert_eq!(replies.into_inner(), THREADS * EACH);
+}

@@ -1,0 +1,222 @@
+//! The calls of a [`Fabric`], as libfabric's calls on an open [`Endpoint`].
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::time::Duration;
+use std::{ptr, slice};
+
+use libc::iovec;
+
+use super::abi::{self, *};
+use super::endpoint::{Endpoint, check};
+use super::library::Errno;
+use crate::sys::host;
+use crate::topology::Rank;
+use crate::transport::fabric::{Fabric, *};
+
+const COMPLETIONS_PER_READ: usize = 32;
+
+impl Errno {
+    /// Whether this process is short of something, or has named memory that it may not use.
+    fn is_local(self) -> bool {
+        matches!(
+            self.0,
+            libc::ENOMEM | libc::EFAULT | libc::EMFILE | libc::ENFILE | libc::ENOSPC | libc::ENOSYS
+        )
+    }
+
+    fn fault(self, call: &str) -> Fault {
+        Fault { is_local: self.is_local(), text: format!("{call}: {self}") }
+    }
+}
+
+fn accepted(call: &str, status: isize) -> Result<(), Refusal> {
+    match Errno::check(status) {
+        Ok(_) => Ok(()),
+        Err(Errno::AGAIN) => Err(Refusal::Again),
+        Err(errno) => Err(Refusal::Failed(errno.fault(call))),
+    }
+}
+
+fn parts(local: Local) -> (iovec, *mut c_void) {
+    (iovec { iov_base: local.address as _, iov_len: local.len }, local.descriptor as _)
+}
+
+impl Endpoint {
+    /// The provider's scratch space for the operation with `tag`, by which it also reports the end.
+    fn context(&self, tag: Tag) -> *mut c_void {
+        assert!(tag < MOST_OPERATIONS);
+        (self.contexts.address() + tag * CONTEXT_SIZE) as _
+    }
+
+    fn tag(&self, context: usize) -> Option<Tag> {
+        Some(context.wrapping_sub(self.contexts.address()) / CONTEXT_SIZE)
+            .filter(|&tag| tag < MOST_OPERATIONS)
+    }
+
+    fn read_error(&mut self) -> Option<Completion> {
+        // SAFETY: the queue is open, and all zeros is a valid entry.
+        let (status, error) = unsafe {
+            let mut error: CqError = std::mem::zeroed();
+            (((*(*self.cq).ops).readerr)(self.cq, &mut error, 0), error)
+        };
+        let (tag, errno) = (self.tag(error.op_context), Errno(error.err.abs()));
+        (status > 0 && (tag.is_some() || errno != Errno(libc::ECANCELED))).then(|| Completion {
+            tag,
+            outcome: Err(Fault { is_local: errno.is_local(), text: errno.to_string() }),
+        })
+    }
+}
+
+impl Fabric for Endpoint {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    unsafe fn register(&mut self, address: usize, len: usize, shared: bool) -> Result<Registered, String> {
+        let remote = if shared { FI_REMOTE_READ | FI_REMOTE_WRITE } else { 0 };
+        let access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | remote;
+        let wanted_key = host::unguessable() & self.key_mask;
+        let (mut mr, none) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the domain is open, the caller vouches for the memory, and the region is used only once it exists.
+        unsafe {
+            let register = (*(*self.domain).mr).reg;
+            let status =
+                register(self.domain.cast(), address as _, len, access, 0, wanted_key, 0, &mut mr, none);
+            check("fi_mr_reg", status)?;
+            let operations = &*(*mr).fid.ops;
+            let mut status = 0;
+            if self.registration_modes & FI_MR_ENDPOINT != 0 {
+                status = (operations.bind)(mr.cast(), self.ep.cast(), 0);
+                if status == 0 {
+                    status = (operations.control)(mr.cast(), FI_ENABLE, none);
+                }
+            }
+            if status == -FI_ENOSYS && self.pretended_modes & FI_MR_ENDPOINT != 0 {
+                status = 0;
+            }
+            if status == 0 && shared && (*mr).key == FI_KEY_NOTAVAIL {
+                status = -FI_ENOSYS;
+            }
+            check("enabling a memory region", status).inspect_err(|_| {
+                (operations.close)(mr.cast());
+            })?;
+            self.regions.push(mr.cast());
+            let base = if self.registration_modes & FI_MR_VIRT_ADDR != 0 { address as u64 } else { 0 };
+            let whole = Local { address, len, descriptor: (*mr).mem_desc as usize };
+            Ok(Registered { handle: mr as usize, whole, key: [(*mr).key, base] })
+        }
+    }
+
+    fn deregister(&mut self, range: Registered) {
+        if let Some(index) = self.regions.iter().position(|&mr| mr as usize == range.handle) {
+            let mr = self.regions.swap_remove(index);
+            // SAFETY: the region was in the list, so it is open.
+            unsafe { ((*(*mr).ops).close)(mr) };
+        }
+    }
+
+    fn inject(&mut self, to: Rank, frame: &[u8]) -> Result<(), Refusal> {
+        let peer = self.peers[to as usize];
+        // SAFETY: the provider has copied the frame by the time it returns.
+        accepted("fi_inject", unsafe {
+            ((*(*self.ep).msg).inject)(self.ep, frame.as_ptr().cast(), frame.len(), peer)
+        })
+    }
+
+    unsafe fn send(&mut self, to: Rank, frame: Local, tag: Tag) -> Result<(), Refusal> {
+        let (vector, mut descriptor) = parts(frame);
+        let (addr, context) = (self.peers[to as usize], self.context(tag));
+        let message = Msg { msg_iov: &vector, desc: &mut descriptor, iov_count: 1, addr, context, data: 0 };
+        // SAFETY: the endpoint is open, and the caller vouches for the memory and the tag.
+        let status =
+            unsafe { ((*(*self.ep).msg).sendmsg)(self.ep, &message, FI_COMPLETION | FI_INJECT_COMPLETE) };
+        accepted("fi_sendmsg", status)
+    }
+
+    unsafe fn receive(&mut self, buffer: Local, tag: Tag) -> Result<(), Refusal> {
+        let (Local { address, len, descriptor }, context) = (buffer, self.context(tag));
+        // SAFETY: the endpoint is open, and the caller vouches for the memory and the tag.
+        let status = unsafe {
+            ((*(*self.ep).msg).recv)(self.ep, address as _, len, descriptor as _, FI_ADDR_UNSPEC, context)
+        };
+        accepted("fi_recv", status)
+    }
+
+    unsafe fn transfer(
+        &mut self,
+        direction: Direction,
+        peer: Rank,
+        [key, addr]: RemoteKey,
+        local: Local,
+        tag: Tag,
+    ) -> Result<(), Refusal> {
+        let (vector, mut descriptor) = parts(local);
+        let message = MsgRma {
+            msg_iov: &vector,
+            desc: &mut descriptor,
+            iov_count: 1,
+            addr: self.peers[peer as usize],
+            rma_iov: &RmaIov { addr, len: local.len, key },
+            rma_iov_count: 1,
+            context: self.context(tag),
+            data: 0,
+        };
+        let inject = if local.len <= self.limits.inject { FI_INJECT } else { 0 };
+        // SAFETY: the endpoint is open, and the caller vouches for the memory and the tag.
+        let (call, status) = unsafe {
+            let rma = &*(*self.ep).rma;
+            match direction {
+                Direction::Write => (
+                    "fi_writemsg",
+                    (rma.writemsg)(self.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE | inject),
+                ),
+                Direction::Read => ("fi_readmsg", (rma.readmsg)(self.ep, &message, FI_COMPLETION)),
+            }
+        };
+        // These are how pinning fails: read-only or unusual memory, and `ulimit -l`.
+        match -status as c_int {
+            libc::EFAULT | libc::ENOMEM | libc::EPERM | libc::EACCES if self.limits.offloads => {
+                Err(Refusal::LocalMemory)
+            }
+            _ => accepted(call, status),
+        }
+    }
+
+    fn poll(&mut self, wait: Option<Duration>, finished: &mut Vec<Completion>) {
+        let mut space = [const { MaybeUninit::<CqEntry>::uninit() }; COMPLETIONS_PER_READ];
+        let (entries, room) = (space.as_mut_ptr().cast(), space.len());
+        // SAFETY: the queue is open, and writes `room` entries at most.
+        let status = unsafe {
+            let queue = &*(*self.cq).ops;
+            match wait {
+                None => (queue.read)(self.cq, entries, room),
+                Some(wait) => (queue.sread)(self.cq, entries, room, ptr::null(), wait.as_millis() as c_int),
+            }
+        };
+        match Errno::check(status) {
+            Ok(count) => {
+                // SAFETY: the queue has filled in as many entries as it reports.
+                let entries = unsafe { slice::from_raw_parts(entries, count) };
+                finished.extend(
+                    entries.iter().map(|it| Completion { tag: self.tag(it.op_context), outcome: Ok(it.len) }),
+                );
+            }
+            Err(Errno(FI_EAVAIL)) => finished.extend(self.read_error()),
+            Err(Errno(FI_EAGAIN | libc::EINTR | libc::ETIMEDOUT | libc::ECANCELED)) => {}
+            Err(errno) => finished.push(Completion { tag: None, outcome: Err(errno.fault("fi_cq_read")) }),
+        }
+    }
+
+    fn waker(&self) -> Option<Waker> {
+        let queue = self.cq as usize;
+        // SAFETY: a waker is dropped before its fabric, and this call is made to overlap a sleep.
+        let wake = move || _ = unsafe { ((*(*(queue as *mut abi::Cq)).ops).signal)(queue as _) };
+        self.can_sleep.then(|| Box::new(wake) as Waker)
+    }
+}
