@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use bytemuck::{Pod, Zeroable};
 use once_cell::sync::OnceCell;
 
+use crate::bootstrap::Table;
 use crate::error::fatal;
 
 /// A rank in the whole job, as opposed to one in a team.
@@ -14,9 +16,64 @@ pub type Call = &'static str;
 
 /// Hosts and neighbourhoods are numbered in the order of their lowest ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Place {
     pub host: u32,
     pub neighbourhood: u32,
+}
+
+// SAFETY: it holds only integers, with no padding.
+#[allow(unsafe_code)]
+unsafe impl Zeroable for Place {}
+// SAFETY: as above.
+#[allow(unsafe_code)]
+unsafe impl Pod for Place {}
+
+/// Where all the ranks are. Rank 0 writes it, and the ranks of a host read one copy.
+#[derive(Clone, Copy)]
+pub struct Chart {
+    places: &'static [Place],
+    /// The ranks of each neighbourhood in turn.
+    members: &'static [Rank],
+    /// Where in `members` each neighbourhood starts, and where the last ends.
+    starts: &'static [u32],
+}
+
+impl Chart {
+    /// `hosts` identifies each rank's host. A neighbourhood has `most_neighbours` ranks at most.
+    /// Also returns the lowest rank of each neighbourhood.
+    pub fn write(hosts: impl Iterator<Item = u64>, most_neighbours: usize) -> (Vec<u8>, Vec<Rank>) {
+        let (mut places, mut neighbourhoods) = (Vec::new(), Vec::<Vec<Rank>>::new());
+        let mut filling = HashMap::new();
+        for (rank, identity) in (0..).zip(hosts) {
+            let new = Place { host: filling.len() as u32, neighbourhood: neighbourhoods.len() as u32 };
+            let place = filling.entry(identity).or_insert(new);
+            if neighbourhoods
+                .get(place.neighbourhood as usize)
+                .is_none_or(|ranks| ranks.len() == most_neighbours)
+            {
+                place.neighbourhood = new.neighbourhood;
+                neighbourhoods.push(Vec::new());
+            }
+            neighbourhoods[place.neighbourhood as usize].push(rank);
+            places.push(*place);
+        }
+        let mut starts = vec![0];
+        neighbourhoods.iter().for_each(|ranks| starts.push(starts[starts.len() - 1] + ranks.len() as u32));
+        let members = neighbourhoods.concat();
+        let parts = [bytemuck::cast_slice(&places), &members[..], &starts];
+        let bytes = Table::write(&parts.map(bytemuck::cast_slice::<u32, u8>));
+        (bytes, neighbourhoods.iter().map(|ranks| ranks[0]).collect())
+    }
+
+    pub fn read(bytes: &'static [u8]) -> Self {
+        let part = |index| bytemuck::cast_slice::<u8, u32>(Table::read(bytes).get(index));
+        Self { places: bytemuck::cast_slice(part(0)), members: part(1), starts: part(2) }
+    }
+
+    fn neighbourhood(&self, number: u32) -> &'static [Rank] {
+        &self.members[self.starts[number as usize] as usize..self.starts[number as usize + 1] as usize]
+    }
 }
 
 /// The host or the neighbourhood of this rank.
@@ -31,7 +88,7 @@ pub struct Group {
 pub struct Topology {
     pub rank: Rank,
     pub size: u32,
-    pub places: Box<[Place]>,
+    pub places: &'static [Place],
     pub host: Group,
     pub neighbourhood: Group,
 }
@@ -39,35 +96,23 @@ pub struct Topology {
 static TOPOLOGY: OnceCell<Topology> = OnceCell::new();
 
 impl Topology {
-    /// `hosts` identifies each rank's host. A neighbourhood has `most_neighbours` ranks at most.
-    pub fn new(rank: Rank, hosts: &[u64], most_neighbours: usize) -> Self {
-        let mut host_numbers = HashMap::new();
-        let mut neighbourhood_numbers = HashMap::new();
-        let mut place_of = |identity| {
-            let next = host_numbers.len() as u32;
-            let (host, residents) = host_numbers.entry(identity).or_insert((next, 0));
-            let next = neighbourhood_numbers.len() as u32;
-            let neighbourhood =
-                *neighbourhood_numbers.entry((*host, *residents / most_neighbours)).or_insert(next);
-            *residents += 1;
-            Place { host: *host, neighbourhood }
-        };
-        let places: Box<[Place]> = hosts.iter().map(|&identity| place_of(identity)).collect();
-
-        let size = places.len() as u32;
-        let group = |number: fn(Place) -> u32, count: usize| {
-            let mine = number(places[rank as usize]);
-            let members: Box<[Rank]> =
-                (0..size).filter(|&other| number(places[other as usize]) == mine).collect();
-            Group {
-                my_index: members.partition_point(|&other| other < rank) as u32,
-                members,
-                count: count as u32,
+    pub fn new(rank: Rank, chart: Chart) -> Self {
+        let (places, neighbourhoods) = (chart.places, chart.starts.len() as u32 - 1);
+        let (mut hosts, mut on_host) = (0, Vec::new());
+        for ranks in (0..neighbourhoods).map(|number| chart.neighbourhood(number)) {
+            let host = places[ranks[0] as usize].host;
+            hosts = hosts.max(host + 1);
+            if host == places[rank as usize].host {
+                on_host.extend_from_slice(ranks);
             }
+        }
+        let group = |members: &[Rank], count| Group {
+            my_index: members.partition_point(|&other| other < rank) as u32,
+            members: members.into(),
+            count,
         };
-        let host = group(|place| place.host, host_numbers.len());
-        let neighbourhood = group(|place| place.neighbourhood, neighbourhood_numbers.len());
-        Self { rank, size, places, host, neighbourhood }
+        let neighbourhood = group(chart.neighbourhood(places[rank as usize].neighbourhood), neighbourhoods);
+        Self { rank, size: places.len() as u32, places, host: group(&on_host, hosts), neighbourhood }
     }
 
     pub fn install(self) -> &'static Self {
@@ -116,7 +161,9 @@ mod tests {
 
     #[test]
     fn interleaved_hosts_split_into_neighbourhoods_in_rank_order() {
-        let topology = Topology::new(4, &[7, 9, 7, 9, 7, 7, 9], 2);
+        let (chart, leaders) = Chart::write([7, 9, 7, 9, 7, 7, 9].into_iter(), 2);
+        let topology = Topology::new(4, Chart::read(crate::sys::memory::keep(&chart).unwrap()));
+        assert_eq!(leaders, [0, 1, 4, 6]);
         let numbers = |number: fn(&Place) -> u32| topology.places.iter().map(number).collect::<Vec<_>>();
         assert_eq!(numbers(|place| place.host), [0, 1, 0, 1, 0, 0, 1]);
         assert_eq!(numbers(|place| place.neighbourhood), [0, 1, 0, 1, 2, 2, 3]);

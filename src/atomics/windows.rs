@@ -18,7 +18,7 @@ pub struct Window {
 
 impl Window {
     fn of(target: Target, scalar: Scalar) -> Option<Self> {
-        let view = segment::view(target)?;
+        let view = segment::recorded(target)?;
         let local = Range { view, offset: 0 }.direct()? as usize;
         Some(Self { base: view.base, limit: (view.size + 1).saturating_sub(scalar.size()), local })
     }

@@ -9,13 +9,13 @@ use std::process::Command;
 use gasnet_job::{Cause, How, Invitation, Member, Role};
 use parking_lot::Mutex;
 
-use super::{Arguments, Membership};
+use super::{Arguments, Digest, Membership, Wait};
 use crate::config::settings::launch::{EXIT_TIMEOUT, NODEFILE, PSHM_NODES, SSH_NODEFILE, SSH_SERVERS};
-use crate::sys::{environment, exiting};
+use crate::sys::{environment, exiting, memory};
 
 struct Supervised {
     member: Member,
-    next_gather: Mutex<u64>,
+    next_round: Mutex<u64>,
 }
 
 /// The invitation that `gasnetrun` left for this process. A program that it starts is not a rank too.
@@ -32,7 +32,7 @@ pub fn join(invitation: Invitation) -> Result<Box<dyn Membership>, String> {
              gasnetrun and this program must leave inherited file descriptors open"
         ),
     })?;
-    Ok(Box::new(Supervised { member, next_gather: Mutex::new(0) }))
+    Ok(Box::new(Supervised { member, next_round: Mutex::new(0) }))
 }
 
 /// How many ranks the user has asked this program to start by itself.
@@ -96,12 +96,11 @@ impl Membership for Supervised {
         self.member.size()
     }
 
-    fn all_gather(&self, mine: &[u8]) -> std::io::Result<Vec<Vec<u8>>> {
-        self.member.all_gather(mine, &mut self.next_gather.lock())
-    }
-
-    fn barrier(&self, poll: &mut dyn FnMut()) {
-        self.member.barrier(Some(poll));
+    #[allow(unsafe_code)]
+    fn agree(&self, wait: Wait, mine: &[u8], digest: Digest) -> std::io::Result<&'static [u8]> {
+        let (file, place) = self.member.agree(wait, mine, digest, &mut self.next_round.lock())?;
+        // SAFETY: rank 0 has written these bytes, and later rounds lie behind them.
+        unsafe { memory::map_constant(file, place) }
     }
 
     fn claim_report(&self, kind: u32) -> bool {

@@ -1,8 +1,10 @@
 //! How a process learns its place in the job, talks to the others before any transport exists, and
 //! tells them that it is leaving.
 
+mod agreement;
 mod cluster;
 mod local;
+mod table;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -10,7 +12,8 @@ use gasnet_job::{Cause, How, Invitation};
 use once_cell::sync::OnceCell;
 
 use crate::config::settings::launch::PSHM_NODES;
-use crate::error::fatal;
+pub use agreement::{Digest, SLEEP, Wait, agree, agree_or_fail, all_gather, barrier, reduce};
+pub use table::Table;
 
 /// The program's arguments as the client passed them to start-up; empty if it passed none.
 #[derive(Default)]
@@ -37,8 +40,8 @@ pub enum Parting {
 pub trait Membership: Send + Sync {
     fn rank(&self) -> u32;
     fn size(&self) -> u32;
-    fn all_gather(&self, mine: &[u8]) -> std::io::Result<Vec<Vec<u8>>>;
-    fn barrier(&self, poll: &mut dyn FnMut());
+    /// See [`agree`].
+    fn agree(&self, wait: Wait, mine: &[u8], digest: Digest) -> std::io::Result<&'static [u8]>;
     /// Whether this is the first rank with a failure of this kind, which is never 0. In doubt it is.
     fn claim_report(&self, kind: u32) -> bool;
 
@@ -111,19 +114,6 @@ pub fn rank() -> u32 {
 
 pub fn size() -> u32 {
     membership().map_or(1, Membership::size)
-}
-
-/// Every rank's contribution, in rank order.
-pub fn all_gather(mine: &[u8]) -> Vec<Vec<u8>> {
-    let Some(job) = membership() else { return vec![mine.to_vec()] };
-    job.all_gather(mine).unwrap_or_else(|error| fatal!("cannot exchange start-up data: {error}"))
-}
-
-/// Waits for every rank, calling `poll` meanwhile.
-pub fn barrier(poll: &mut dyn FnMut()) {
-    if let Some(job) = membership() {
-        job.barrier(poll);
-    }
 }
 
 /// The status with which the job is ending, once any rank is known to have begun to exit.

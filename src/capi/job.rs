@@ -277,7 +277,7 @@ pub unsafe extern "C" fn gasnet_getNodeInfo(
 ) -> c_int {
     let entry = |rank| {
         let place = topology::get().places[rank as usize];
-        let view = segment::view(Target::primordial(rank));
+        let view = segment::peek(Target::primordial(rank));
         let offset = view.and_then(|view| Some(view.local?.get().wrapping_sub(view.base))).unwrap_or(0);
         gasnet_nodeinfo_t { host: place.host, supernode: place.neighbourhood, offset }
     };

@@ -66,8 +66,8 @@ pub fn exit(code: i32) -> ! {
 pub fn shut_down(call: Call) {
     endpoint::client(call);
     am::thread::current().check_free(call);
-    bootstrap::barrier(&mut || {
-        am::poll_if_allowed();
+    bootstrap::barrier(&|word, seen| {
+        gasnet_job::futex::await_change(word, seen, Some(&mut || _ = am::poll_if_allowed()));
     });
     am::shut_down();
     observe::finish();

@@ -6,7 +6,7 @@ use crate::error;
 use crate::topology::Topology;
 
 /// For the launcher's service, the tree of control connections and the shared memory.
-const TO_START: u64 = 64;
+const TO_START: u64 = 96;
 /// What libfabric opens whatever the job's size.
 const FOR_LIBFABRIC: u64 = 16;
 
@@ -18,15 +18,15 @@ pub fn prepare() -> Result<u64, String> {
     Ok(hard_limit)
 }
 
-/// Allows for a socket to each rank that shares no memory with this one. `hard_limits` is by rank.
-pub fn prepare_for_network(topology: &Topology, hard_limits: impl Iterator<Item = u64>) {
+/// Allows for a socket to each rank that shares no memory with this one. The rank with the
+/// lowest hard limit passes it as `tightest`.
+pub fn prepare_for_network(topology: &Topology, tightest: Option<u64>) {
     let peers = u64::from(topology.size) - topology.neighbourhood.members.len() as u64;
     // Two ranks that connect to each other at the same moment have two sockets for a while.
     allow_more_files(FOR_LIBFABRIC + 2 * peers);
 
     // The job goes on, because it needs fewer over RDMA or if its ranks talk to few others.
-    let tightest = hard_limits.zip(0..).min();
-    if let Some((limit, _)) = tightest.filter(|(_, rank)| *rank == topology.rank) {
+    if let Some(limit) = tightest {
         let open = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count) as u64;
         let needed = open + FOR_LIBFABRIC + peers;
         if needed > limit {

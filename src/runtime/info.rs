@@ -9,7 +9,8 @@ use crate::transport::{MAX_ARGS, MAX_LONG, MAX_MEDIUM, ofi};
 
 /// Describes the transports, the limits and every setting. It needs no job.
 pub fn write(out: &mut impl Write) -> io::Result<()> {
-    let limit::Limit { bytes, source } = limit::per_rank(1, 1);
+    let limit::Limit { bytes, source } =
+        limit::per_rank(limit::Sharers { machine: 1, cgroup: 1, neighbourhood: 1 });
     writeln!(out, "gasnet-rs {}", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "\nTransports\n  shared memory: between the ranks of a host")?;
     writeln!(out, "  libfabric providers: {}", ofi::describe())?;

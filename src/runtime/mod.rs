@@ -2,7 +2,7 @@
 
 mod files;
 pub mod info;
-mod records;
+mod introduction;
 pub mod segments;
 mod start;
 pub mod tagged;

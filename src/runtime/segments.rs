@@ -1,18 +1,23 @@
 //! Attaching the primordial segments, and telling other ranks where a segment lies.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
 use once_cell::sync::OnceCell;
 
-use super::records;
+use super::introduction::Surroundings;
+use crate::am::Awaited;
+use crate::bootstrap::{Digest, SLEEP, Table};
 use crate::endpoint::{self, Endpoint, Segment};
 use crate::error::{Error, fatal};
 use crate::segment::everything::{self, Mode};
-use crate::segment::limit::{self, Limit};
+use crate::segment::limit::{self, Limit, Sharers};
+use crate::segment::listing::{self, Listing};
 use crate::segment::{self, Target, View};
 use crate::sys::memory::{self, Mapping, SharedFile};
 use crate::team::{self, Team};
 use crate::tools::observe;
-use crate::topology::{self, Call, Rank, Topology};
+use crate::topology::{self, Call, Topology};
 use crate::{am, bootstrap, coll};
 
 /// How large a segment may be attached.
@@ -27,30 +32,31 @@ static LIMITS: OnceCell<Limits> = OnceCell::new();
 static FILE: OnceCell<SharedFile> = OnceCell::new();
 
 /// Agrees on the limits and the segment mode. Collective over the job.
-pub(super) fn prepare(topology: &Topology, file: SharedFile) {
+pub(super) fn prepare(topology: &Topology, surroundings: &Surroundings, file: SharedFile) {
     FILE.get_or_init(|| file);
-    let local = limit::per_rank(topology.host.members.len(), topology.neighbourhood.members.len());
-    let everyone =
-        records::exchange(&[local.bytes as u64, everything::declared() as u64], bootstrap::all_gather);
-    let global = everyone.iter().map(|limit| limit[0] as usize).min().unwrap_or(local.bytes);
-    LIMITS.get_or_init(|| Limits { local, global });
-    agree_on_mode(topology, everyone.iter().map(|record| record[1]));
-}
-
-/// Turns "segment everything" on if the program asks for it. `modes` has what each rank asks for.
-fn agree_on_mode(topology: &Topology, mut modes: impl Iterator<Item = u64>) {
+    let local = limit::per_rank(Sharers {
+        machine: surroundings.ranks_on_machine.into(),
+        cgroup: u64::from(surroundings.ranks_in_cgroup).max(topology.host.members.len() as u64),
+        neighbourhood: topology.neighbourhood.members.len() as u64,
+    });
     let mode = everything::declared();
-    if let Some(other) = modes.position(|theirs| theirs != mode as u64) {
+    // The last word becomes the first rank whose mode is not rank 0's, or stays 0.
+    let merge = |[least, mode, odd]: [u64; 3], [limit, theirs, rank]: [u64; 3]| {
+        [least.min(limit), mode, if odd == 0 && theirs != mode { rank } else { odd }]
+    };
+    let [global, _, odd] = bootstrap::reduce([local.bytes as u64, mode as u64, topology.rank.into()], merge);
+    LIMITS.get_or_init(|| Limits { local, global: global as usize });
+    if odd != 0 {
         fatal!(
-            "ranks {} and {other} were compiled for different segment modes: \
-             define GASNET_SEGMENT_EVERYTHING in both or in neither",
-            topology.rank
+            "ranks 0 and {odd} were compiled for different segment modes: \
+             define GASNET_SEGMENT_EVERYTHING in both or in neither"
         );
     }
     if mode != Mode::Off {
-        let everyone = records::exchange(&everything::identify(), bootstrap::all_gather);
-        let identity = |rank: Rank| std::array::from_fn(|word| everyone[rank as usize][word]);
-        everything::open(mode, topology.neighbourhood.members.iter().map(|&rank| (rank, identity(rank))));
+        let mine = everything::identify();
+        let all = Table::read(bootstrap::agree(SLEEP, bytemuck::bytes_of(&mine), &|all| Table::write(all)));
+        let identify = |&rank| (rank, *bytemuck::from_bytes(all.get(rank)));
+        everything::open(mode, topology.neighbourhood.members.iter().map(identify));
     }
 }
 
@@ -58,8 +64,10 @@ pub fn limits(call: Call) -> &'static Limits {
     LIMITS.get().unwrap_or_else(|| topology::not_started(call))
 }
 
-fn exchange(call: Call, team: &'static Team, mine: &[u64]) -> Vec<Vec<u64>> {
-    records::exchange(mine, |bytes| coll::all_gather_bytes(call, team, bytes))
+/// Waits as a collective does, serving messages.
+fn polling(call: Call) -> impl Fn(&AtomicU32, u32) {
+    am::thread::current().check_free(call);
+    move |word, seen| am::wait_until(Awaited::anyone(call), || word.load(SeqCst) != seen)
 }
 
 fn check_attachable(call: Call, size: usize) -> Result<(), Error> {
@@ -79,19 +87,22 @@ fn check_attachable(call: Call, size: usize) -> Result<(), Error> {
     }
 }
 
-/// An all-gather after a step that may have failed in any rank. All ranks fail together, so that
-/// none is left waiting.
-fn exchange_or_fail<T>(
+/// An agreement after a step that may have failed in any rank. All ranks fail together.
+fn agree_or_fail<T>(
     call: Call,
     step: Result<T, Error>,
-    describe: impl FnOnce(&T) -> Vec<u64>,
-) -> Result<(T, Vec<Vec<u64>>), Error> {
-    let everyone = exchange(call, team::world(call), &step.as_ref().map(describe).unwrap_or_default());
-    let outcome = step?;
-    match everyone.iter().position(Vec::is_empty) {
-        Some(rank) => Err(Error::Resource(format!("rank {rank} could not attach its segment"))),
-        None => Ok((outcome, everyone)),
-    }
+    describe: impl FnOnce(&T) -> Vec<u8>,
+    digest: Digest,
+) -> Result<(T, &'static [u8]), Error> {
+    let mine = step.as_ref().map(describe).map_err(|_| String::new());
+    let answer = bootstrap::agree_or_fail(&polling(call), mine, digest);
+    let blame = |(rank, _)| Error::Resource(format!("rank {rank} could not attach its segment"));
+    Ok((step?, answer.map_err(blame)?))
+}
+
+/// Each rank's size, or just one if all ask for the same.
+fn digest_sizes(sizes: &[Vec<u8>]) -> Vec<u8> {
+    if sizes.iter().all(|size| *size == sizes[0]) { sizes[0].clone() } else { sizes.concat() }
 }
 
 /// Most systems give huge pages to private memory only, so that is what a rank with no neighbours
@@ -113,13 +124,15 @@ pub fn attach(
     let size = if size == 0 { memory::page_size() } else { size };
     let cannot_map = |error| Error::Resource(format!("cannot map the segments of this host: {error}"));
 
-    let ((), requests) = exchange_or_fail(call, check_attachable(call, size), |()| vec![size as u64])?;
+    let ((), sizes) =
+        agree_or_fail(call, check_attachable(call, size), |()| size.to_ne_bytes().into(), &digest_sizes)?;
+    let sizes: &[usize] = bytemuck::cast_slice(sizes);
 
     // One file and one mapping hold the whole neighbourhood's segments, in rank order.
     let neighbours = &topology.neighbourhood.members;
     let mut offsets = vec![0];
     for &rank in neighbours {
-        offsets.push(offsets[offsets.len() - 1] + requests[rank as usize][0] as usize);
+        offsets.push(offsets[offsets.len() - 1] + sizes[rank as usize % sizes.len()]);
     }
     let file = FILE.get().expect("it is set with the limits, which were checked above");
     let mapped =
@@ -129,16 +142,19 @@ pub fn attach(
             // SAFETY: the mapping goes with the segment, and is kept for good if the attach succeeds.
             (unsafe { Segment::over(address, size) }, mapping)
         });
+    let describe = |(segment, _): &(Segment, _)| bytemuck::bytes_of(&listing_of(0, segment)).to_vec();
     let ((segment, mapping), listings) =
-        exchange_or_fail(call, mapped, |(segment, _)| listing(topology.rank, 0, segment).to_vec())
-            .inspect_err(|_| file.empty())?;
+        agree_or_fail(call, mapped, describe, &|all| Table::write(all)).inspect_err(|_| file.empty())?;
     let start = mapping.leak();
 
     let segment = Box::leak(Box::new(segment));
     endpoint::client(call).primordial_endpoint().bind(segment)?;
-    for listing in &listings {
-        record(listing, |rank| neighbours.binary_search(&rank).map_or(0, |index| start + offsets[index]));
+    let listings = Table::read(listings);
+    for (&rank, offset) in neighbours.iter().zip(offsets) {
+        View::listed(*bytemuck::from_bytes(listings.get(rank)), start + offset)
+            .record(Target::primordial(rank));
     }
+    listing::add(listings);
     finish_attach(call);
     Ok(segment)
 }
@@ -149,35 +165,35 @@ pub fn finish_attach(call: Call) {
         segment::open_windows();
     }
     // A rank that returned now could send a Long to one that has not bound its segment yet.
-    exchange(call, team::world(call), &[]);
+    bootstrap::barrier(&polling(call));
 }
 
 /// Tells the members of `team` about the segments that are bound to `endpoints`. Collective.
 pub fn publish(call: Call, team: &'static Team, endpoints: &[&Endpoint]) {
-    let rank = topology::job(call).rank;
-    let bound =
-        endpoints.iter().filter_map(|endpoint| Some(listing(rank, endpoint.index, endpoint.segment()?)));
-    let everyone = exchange(call, team, &bound.flatten().collect::<Vec<_>>());
-    for listing in everyone.iter().flat_map(|listings| listings.chunks_exact(LISTING_WORDS)) {
-        record(listing, |_| 0);
+    let bound = endpoints.iter().filter_map(|endpoint| Some(listing_of(endpoint.index, endpoint.segment()?)));
+    // Each branch ends with a barrier: a handler may answer with a Long once any rank has returned.
+    if std::ptr::eq(team, team::world(call)) {
+        // Tables are kept for ever, so none repeats what another has.
+        let new: Vec<_> = bound.filter(|it| listing::find(team.rank, it.endpoint as u16).is_none()).collect();
+        let digest =
+            |all: &[Vec<u8>]| if all.iter().all(Vec::is_empty) { Vec::new() } else { Table::write(all) };
+        if let table @ [_, ..] = bootstrap::agree(&polling(call), bytemuck::cast_slice(&new), &digest) {
+            listing::add(Table::read(table));
+        }
+        bootstrap::barrier(&polling(call));
+    } else {
+        let everyone = coll::all_gather_bytes(call, team, bytemuck::cast_slice(&bound.collect::<Vec<_>>()));
+        for (member, listings) in (0..).zip(&everyone) {
+            for listing in bytemuck::pod_collect_to_vec::<u8, Listing>(listings) {
+                let target =
+                    Target { rank: team.job_rank_of(call, member), endpoint: listing.endpoint as u16 };
+                View::listed(listing, 0).record(target);
+            }
+        }
+        coll::all_gather_bytes(call, team, &[]);
     }
-    // A handler may answer with a Long as soon as any rank has returned.
-    exchange(call, team, &[]);
 }
 
-const LISTING_WORDS: usize = 7;
-
-fn listing(rank: Rank, endpoint: u16, segment: &Segment) -> [u64; LISTING_WORDS] {
-    let (registered, [key, more]) = segment.key().map_or((0, [0; 2]), |key| (1, key));
-    [rank.into(), endpoint.into(), segment.address as u64, segment.size as u64, registered, key, more]
-}
-
-/// `local` gives the address at which a rank's segment is mapped here, or 0.
-fn record(listing: &[u64], local: impl Fn(Rank) -> usize) {
-    let &[rank, endpoint, base, size, registered, key, more] = listing else {
-        unreachable!("made by `listing`")
-    };
-    let target = Target { rank: rank as Rank, endpoint: endpoint as u16 };
-    View::new(base as usize, size as usize, local(target.rank), (registered != 0).then_some([key, more]))
-        .record(target);
+fn listing_of(endpoint: u16, segment: &Segment) -> Listing {
+    Listing::new(endpoint, segment.address, segment.size, segment.key())
 }

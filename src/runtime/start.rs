@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
-use super::{files, records, segments};
+use super::introduction::{self, Introduction, Surroundings};
+use super::{files, segments};
 use crate::bootstrap::{self, Arguments};
 use crate::config::settings::core::SUPERNODE_MAXSIZE;
 use crate::endpoint::Client;
 use crate::error::{self, fatal};
-use crate::sys::handover::{self, Address, Files, Giver};
+use crate::sys::handover::{self, Address, Giver};
 use crate::sys::memory::SharedFile;
-use crate::sys::{cpus, float, placement};
+use crate::sys::{cgroup, cpus, float, placement};
 use crate::tools;
 use crate::topology::Topology;
 use crate::transport::shm::{MAX_NEIGHBOURS, SharedMemory};
@@ -66,24 +67,6 @@ pub fn is_shared() -> bool {
     STARTS.load(Relaxed) > 1
 }
 
-/// What each rank tells the others first.
-struct Introduction<'a> {
-    host: u64,
-    giver: Address,
-    most_files: u64,
-    affinity: &'a [u64],
-}
-
-impl<'a> Introduction<'a> {
-    fn to_words(&self) -> Vec<u64> {
-        [&[self.host, self.giver[0], self.giver[1], self.most_files], self.affinity].concat()
-    }
-
-    fn from_words(words: &'a [u64]) -> Self {
-        Self { host: words[0], giver: [words[1], words[2]], most_files: words[3], affinity: &words[4..] }
-    }
-}
-
 fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, String> {
     ending::catch_fatal_errors();
     error::catch_panics();
@@ -96,17 +79,23 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
 
     // Nobody knows yet who leads a neighbourhood, so every rank gets ready to.
     let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;
-    let (host, affinity) = (placement::identity(), &placement::affinity());
-    let mine = Introduction { host, giver: giver.address, most_files, affinity };
-    let everyone = records::exchange(&mine.to_words(), bootstrap::all_gather);
-    let everyone: Vec<_> = everyone.iter().map(|words| Introduction::from_words(words)).collect();
-    let topology = place_ranks(&everyone)?;
+    let mine = Introduction {
+        host: placement::identity(),
+        machine: placement::machine(),
+        cgroup: cgroup::memory_group().unwrap_or(0),
+        giver: giver.address,
+        most_files,
+    };
+    let (topology, surroundings) = place_ranks(mine)?;
 
-    let [queues, segment_file] = share_files(giver, topology, &everyone)?;
+    let [queues, segment_file] = share_files(giver, topology, surroundings.giver)?;
     let shared_memory = SharedMemory::open(&queues, topology)
         .map_err(|error| format!("cannot map the message queues: {error}"))?;
     if topology.neighbourhood.count > 1 {
-        files::prepare_for_network(topology, everyone.iter().map(|rank| rank.most_files));
+        files::prepare_for_network(
+            topology,
+            (surroundings.tightest_rank == topology.rank).then_some(most_files),
+        );
     }
     let network = (topology.neighbourhood.count > 1)
         .then(|| transport::open_network(topology.host.count > 1))
@@ -114,7 +103,7 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     transport::install(shared_memory, network);
 
     let client = Client::install(flags);
-    am::install(is_oversubscribed(topology, &everyone));
+    am::install(is_oversubscribed(topology, &surroundings));
     team::install(topology, flags);
     for install in [
         rma::install,
@@ -127,16 +116,16 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     ] {
         install();
     }
-    segments::prepare(topology, segment_file);
+    segments::prepare(topology, &surroundings, segment_file);
     Ok(client)
 }
 
 /// The lowest rank of each neighbourhood makes its memory files, and hands them to the others.
-fn share_files(giver: Giver, topology: &Topology, everyone: &[Introduction]) -> Result<Files, String> {
+fn share_files(giver: Giver, topology: &Topology, address: Address) -> Result<[SharedFile; 2], String> {
     let neighbours = &topology.neighbourhood.members;
     let leader = neighbours[0];
     if leader != topology.rank {
-        return handover::take(everyone[leader as usize].giver)
+        return handover::take(address)
             .map_err(|error| format!("cannot get the shared memory from rank {leader}: {error}"));
     }
     let create = |label| SharedFile::create(label).map_err(|error| format!("memfd_create: {error}"));
@@ -145,13 +134,12 @@ fn share_files(giver: Giver, topology: &Topology, everyone: &[Introduction]) -> 
     given.map(|()| files).map_err(|error| format!("cannot hand out the shared memory: {error}"))
 }
 
-fn place_ranks(everyone: &[Introduction]) -> Result<&'static Topology, String> {
+fn place_ranks(mine: Introduction) -> Result<(&'static Topology, Surroundings), String> {
     let most_neighbours = match *SUPERNODE_MAXSIZE.get() as usize {
         limit if limit == 0 || is_declared(Conduit::Smp) => MAX_NEIGHBOURS,
         limit => limit.min(MAX_NEIGHBOURS),
     };
-    let hosts: Vec<_> = everyone.iter().map(|rank| rank.host).collect();
-    let topology = Topology::new(bootstrap::rank(), &hosts, most_neighbours);
+    let (topology, surroundings) = introduction::exchange(mine, most_neighbours);
     if is_declared(Conduit::Smp) && topology.host.count > 1 {
         return Err(format!(
             "this program was built for the smp conduit, which needs all ranks on one host, but they are on {}: \
@@ -159,19 +147,13 @@ fn place_ranks(everyone: &[Introduction]) -> Result<&'static Topology, String> {
             topology.host.count
         ));
     }
-    Ok(topology.install())
+    Ok((topology.install(), surroundings))
 }
 
-/// Launchers may bind each rank to its own core, so it is the union of the masks that counts.
-fn is_oversubscribed(topology: &Topology, everyone: &[Introduction]) -> bool {
-    let count = |mask: &[u64]| mask.iter().map(|word| word.count_ones() as usize).sum::<usize>();
-    let mut union = Vec::new();
-    for &rank in &topology.host.members {
-        let mask = everyone[rank as usize].affinity;
-        union.resize(union.len().max(mask.len()), 0);
-        union.iter_mut().zip(mask).for_each(|(all, one)| *all |= one);
-    }
-    let usable = cpus::usable();
-    let bound_by_quota = usable < count(everyone[topology.rank as usize].affinity);
-    topology.host.members.len() > if bound_by_quota { usable } else { count(&union) }
+fn is_oversubscribed(topology: &Topology, surroundings: &Surroundings) -> bool {
+    let (usable, allowed) =
+        (cpus::usable(), placement::affinity().iter().map(|word| word.count_ones()).sum::<u32>());
+    let bound_by_quota = usable < allowed as usize;
+    surroundings.ranks_on_machine > surroundings.cpus_on_machine
+        || (bound_by_quota && topology.host.members.len() > usable)
 }

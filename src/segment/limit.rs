@@ -16,15 +16,23 @@ pub struct Limit {
     pub source: String,
 }
 
-/// The limit for a rank that shares its host's memory with `on_host` ranks, itself included, and
-/// maps the segments of `in_neighbourhood` of them.
-pub fn per_rank(on_host: usize, in_neighbourhood: usize) -> Limit {
+/// How many ranks, this one included, draw on each thing that has a limit.
+#[derive(Clone, Copy)]
+pub struct Sharers {
+    /// The physical memory, whatever containers they are in.
+    pub machine: u64,
+    pub cgroup: u64,
+    /// This rank's address space.
+    pub neighbourhood: u64,
+}
+
+pub fn per_rank(sharers: Sharers) -> Limit {
     let description = &MAX_SEGSIZE.description;
     let setting = match description.given() {
         Some(text) => format!("{}={text}", description.name),
         None => format!("{}={} (the default)", description.name, description.default),
     };
-    Machine::this().limit(*MAX_SEGSIZE.get(), &setting, on_host as u64, in_neighbourhood as u64)
+    Machine::this().limit(*MAX_SEGSIZE.get(), &setting, sharers)
 }
 
 /// What the system allows, in bytes.
@@ -50,31 +58,36 @@ impl Machine {
         }
     }
 
-    fn limit(&self, wanted: SegmentSize, setting: &str, on_host: u64, in_neighbourhood: u64) -> Limit {
-        let (memory, memory_source) = match &self.cgroup {
-            Some((limit, file)) => {
-                (*limit, format!("the cgroup memory limit of {} in {}", format_size(*limit), file.display()))
-            }
-            None => (self.physical, format!("the {} of physical memory", format_size(self.physical))),
-        };
-        let sharers = if wanted.per_host { on_host } else { 1 };
-        let mut bounds = vec![match wanted.amount {
-            Amount::Bytes(bytes) => share(bytes.min(1 << 62).next_multiple_of(self.page), sharers, setting),
-            Amount::FractionOfMemory(fraction) => {
-                share((memory as f64 * fraction) as u64, sharers, &format!("{setting} of {memory_source}"))
-            }
-        }];
+    fn limit(&self, wanted: SegmentSize, setting: &str, sharers: Sharers) -> Limit {
+        let among = |ranks| if wanted.per_host { ranks } else { 1 };
+        let physical = format!("the {} of physical memory", format_size(self.physical));
         // Untouched pages cost nothing, so a job may ask to overcommit the host, but not its cgroup.
-        bounds.push(share(memory, if self.cgroup.is_some() { on_host } else { sharers }, &memory_source));
+        let mut pools = vec![(self.physical, physical, among(sharers.machine), among(sharers.machine))];
+        if let Some((limit, file)) = &self.cgroup {
+            let source = format!("the cgroup memory limit of {} in {}", format_size(*limit), file.display());
+            pools.push((*limit, source, among(sharers.cgroup), sharers.cgroup));
+        }
+        let mut bounds = Vec::new();
+        for (memory, source, asking, bounded) in pools {
+            bounds.push(match wanted.amount {
+                Amount::Bytes(bytes) => {
+                    share(bytes.min(1 << 62).next_multiple_of(self.page), asking, setting)
+                }
+                Amount::FractionOfMemory(fraction) => {
+                    share((memory as f64 * fraction) as u64, asking, &format!("{setting} of {source}"))
+                }
+            });
+            bounds.push(share(memory, bounded, &source));
+        }
         if let Some(limit) = self.address_space {
             // The program still has to allocate, and its neighbours' limits may be a little higher.
             let free = limit.saturating_sub(self.address_space_in_use) / 4 * 3;
             let source = format!("3/4 of the free address space under ulimit -v of {}", format_size(limit));
-            bounds.push(share(free, in_neighbourhood, &source));
+            bounds.push(share(free, sharers.neighbourhood, &source));
         }
         if let Some(limit) = self.file_size {
             let source = format!("the file size limit (ulimit -f) of {}", format_size(limit));
-            bounds.push(share(limit, in_neighbourhood, &source));
+            bounds.push(share(limit, sharers.neighbourhood, &source));
         }
         let (bytes, source) = bounds.into_iter().min_by_key(|bound| bound.0).expect("there are always two");
         Limit { bytes: (bytes / self.page * self.page) as usize, source }
@@ -104,7 +117,11 @@ mod tests {
     /// Checks the limit for 4 ranks on a host, in neighbourhoods of 2.
     #[track_caller]
     fn check(machine: &Machine, setting: &str, bytes: u64, source: &str) {
-        let limit = machine.limit(SegmentSize::parse(setting).unwrap(), setting, 4, 2);
+        let limit = machine.limit(
+            SegmentSize::parse(setting).unwrap(),
+            setting,
+            Sharers { machine: 4, cgroup: 4, neighbourhood: 2 },
+        );
         assert_eq!(limit.bytes as u64, bytes);
         assert!(limit.source.contains(source), "{}", limit.source);
     }
@@ -116,6 +133,16 @@ mod tests {
         check(&PLAIN, "0.5/H", 1000 * MB, "physical memory");
         check(&PLAIN, "5000", 8192, "5000");
         check(&PLAIN, "1TB", 8000 * MB, "physical memory");
+    }
+
+    #[test]
+    fn a_container_of_its_own_is_bounded_by_its_cgroup_and_by_its_share_of_the_machine() {
+        let limit = |cgroup| {
+            let machine = Machine { cgroup: Some((cgroup * MB, "/cg/memory.max".into())), ..PLAIN };
+            let sharers = Sharers { machine: 4, cgroup: 1, neighbourhood: 1 };
+            machine.limit(SegmentSize::parse("0.5/H").unwrap(), "0.5/H", sharers).bytes as u64 / MB
+        };
+        assert_eq!([limit(400), limit(6000)], [200, 1000]);
     }
 
     #[test]

@@ -2,12 +2,15 @@
 
 pub mod everything;
 pub mod limit;
+pub mod listing;
 
 use once_cell::sync::OnceCell;
 
 use crate::error::fatal;
 use crate::sys::memory;
+use crate::sys::sparse::Sparse;
 use crate::topology::{self, Call, Rank};
+use listing::Listing;
 
 /// The most endpoints in one rank, the primordial one included.
 pub const MAX_ENDPOINTS: usize = 64;
@@ -40,7 +43,8 @@ pub struct View {
     direct: Option<std::num::NonZeroUsize>,
 }
 
-static VIEWS: [OnceCell<Box<[OnceCell<View>]>>; MAX_ENDPOINTS] = [const { OnceCell::new() }; MAX_ENDPOINTS];
+/// A segment that is not mapped here gets its view when it is first used.
+static VIEWS: [OnceCell<Sparse<View>>; MAX_ENDPOINTS] = [const { OnceCell::new() }; MAX_ENDPOINTS];
 
 impl View {
     /// `local` is 0 for a segment that is not mapped here.
@@ -50,10 +54,15 @@ impl View {
         Self { base, size, local, key: key.filter(|_| allowed), direct: local.filter(|_| allowed) }
     }
 
+    pub fn listed(listing: Listing, local: usize) -> Self {
+        Self::new(listing.base, listing.size, local, listing.key())
+    }
+
     /// Makes this the view of `target`, unless it has one.
-    pub fn record(self, target: Target) {
-        let ranks = || (0..topology::get().size).map(|_| OnceCell::new()).collect();
-        VIEWS[usize::from(target.endpoint)].get_or_init(ranks)[target.rank as usize].get_or_init(|| self);
+    pub fn record(self, target: Target) -> &'static Self {
+        let views =
+            VIEWS[usize::from(target.endpoint)].get_or_init(|| Sparse::new(topology::get().size as usize));
+        views.insert(target.rank as usize, self)
     }
 
     #[inline(always)]
@@ -63,18 +72,35 @@ impl View {
     }
 }
 
+/// The view of `target` if its segment is mapped here or has been used.
+#[inline(always)]
+pub fn recorded(target: Target) -> Option<&'static View> {
+    VIEWS.get(usize::from(target.endpoint))?.get()?.get(target.rank as usize)
+}
+
 #[inline(always)]
 pub fn view(target: Target) -> Option<&'static View> {
-    VIEWS.get(usize::from(target.endpoint))?.get()?.get(target.rank as usize)?.get()
+    #[cold]
+    #[inline(never)]
+    fn first_use(target: Target) -> Option<&'static View> {
+        peek(target).map(|view| view.record(target))
+    }
+    recorded(target).or_else(|| first_use(target))
+}
+
+/// As [`view`], but it keeps nothing. For loops over all ranks.
+pub fn peek(target: Target) -> Option<View> {
+    let listed = || Some(View::listed(listing::find(target.rank, target.endpoint)?, 0));
+    recorded(target).copied().or_else(listed)
 }
 
 /// The segment of `target` as the client's queries report it.
-pub fn described(target: Target) -> Option<&'static View> {
-    view(target).or_else(|| everything::stand_in(target))
+pub fn described(target: Target) -> Option<View> {
+    peek(target).or_else(|| everything::stand_in(target).copied())
 }
 
 /// A primordial segment, cut down to what the hottest paths need. The size is 0 if it is not mapped.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C, align(32))]
 pub struct Window {
     base: usize,
@@ -82,17 +108,29 @@ pub struct Window {
     local: usize,
 }
 
-static WINDOWS: OnceCell<Box<[Window]>> = OnceCell::new();
+// SAFETY: it holds only integers.
+#[allow(unsafe_code)]
+unsafe impl bytemuck::Zeroable for Window {}
+
+static WINDOWS: OnceCell<&'static [Window]> = OnceCell::new();
 
 /// Enables [`plain`], once the primordial segments are recorded and unless accesses are watched.
 pub fn open_windows() {
-    let window = |view: &View| Some(Window { base: view.base, size: view.size, local: view.direct?.get() });
-    let widest = |target| view(target).or_else(|| everything::view(target));
-    let of_rank = |rank| widest(Target::primordial(rank)).and_then(window).unwrap_or_default();
-    WINDOWS.get_or_init(|| (0..topology::get().size).map(of_rank).collect());
+    let neighbours = &topology::get().neighbourhood.members;
+    // Without the table every access goes the long way.
+    let Ok(windows) = memory::zeroed_for_ever(neighbours[neighbours.len() - 1] as usize + 1) else { return };
+    for &rank in neighbours {
+        let target = Target::primordial(rank);
+        if let Some(&View { base, size, direct: Some(local), .. }) =
+            recorded(target).or_else(|| everything::view(target))
+        {
+            windows[rank as usize] = Window { base, size, local: local.get() };
+        }
+    }
+    WINDOWS.get_or_init(|| windows);
 }
 
-/// By job rank, or none.
+/// By job rank up to the highest neighbour, or none.
 pub fn windows() -> &'static [Window] {
     WINDOWS.get().map_or(&[], |windows| windows)
 }

@@ -1,12 +1,19 @@
 //! The memory limit that control groups put on this process.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// The tightest limit of the process's group and its ancestors, with the file that states it.
 pub fn memory_limit() -> Option<(u64, PathBuf)> {
     let read = |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).ok();
     tightest(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?)
+}
+
+/// Equal for processes under one kernel that one group limits, wherever each has it mounted.
+pub fn memory_group() -> Option<u64> {
+    let (_, file) = memory_limit()?;
+    Some(fs::metadata(file.parent()?).ok()?.ino())
 }
 
 fn tightest(memberships: &str, mounts: &str) -> Option<(u64, PathBuf)> {

@@ -15,12 +15,11 @@ use rustix::process::{getegid, geteuid};
 
 use super::memory::SharedFile;
 
-/// One for the message queues and one for the segments.
-pub type Files = [SharedFile; 2];
 /// The socket's name, which anyone on the host can list, and a password that only the job learns.
 pub type Address = [u64; 2];
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
+const MOST_FILES: usize = 2;
+const SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_FILES));
 
 /// A socket in the abstract namespace, which needs no folder and vanishes with its process.
 pub struct Giver {
@@ -39,8 +38,8 @@ impl Giver {
     }
 
     /// Returns once `takers` processes have called [`take`].
-    pub fn give(self, files: &Files, takers: usize) -> io::Result<()> {
-        let descriptors = files.each_ref().map(|file| file.0.as_fd());
+    pub fn give(self, files: &[SharedFile], takers: usize) -> io::Result<()> {
+        let descriptors: Vec<_> = files.iter().map(AsFd::as_fd).collect();
         for _ in 0..takers {
             let mut taker = self.admit()?;
             let mut space = [MaybeUninit::uninit(); SPACE];
@@ -67,7 +66,7 @@ impl Giver {
 }
 
 /// Fetches the files of the [`Giver`] at an address.
-pub fn take([name, password]: Address) -> io::Result<Files> {
+pub fn take<const COUNT: usize>([name, password]: Address) -> io::Result<[SharedFile; COUNT]> {
     let mut giver = UnixStream::connect_addr(&socket_address(name)?)?;
     if !is_same_user(&giver) {
         return Err(io::Error::other("it runs as another user or group"));
@@ -79,7 +78,7 @@ pub fn take([name, password]: Address) -> io::Result<Files> {
         net::recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
     })?;
     let files: Vec<_> = match control.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.map(SharedFile).collect(),
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.map(SharedFile::from).collect(),
         _ if received.bytes == 0 => return Err(io::ErrorKind::ConnectionReset.into()),
         _ => Vec::new(),
     };
@@ -105,10 +104,11 @@ mod tests {
         let giver = Giver::listen().unwrap();
         let [name, password] = giver.address;
         let files = [c"one", c"two"].map(|label| SharedFile::create(label).unwrap());
-        let takers = std::thread::spawn(move || [!password, password].map(|word| take([name, word]).ok()));
+        let takers =
+            std::thread::spawn(move || [!password, password].map(|word| take::<2>([name, word]).ok()));
         giver.give(&files, 1).unwrap();
         let [None, Some(taken)] = takers.join().unwrap() else { panic!("the wrong caller was served") };
-        let inode = |file: &SharedFile| rustix::fs::fstat(&file.0).unwrap().st_ino;
+        let inode = |file: &SharedFile| rustix::fs::fstat(file).unwrap().st_ino;
         assert_eq!(taken.each_ref().map(inode), files.each_ref().map(inode));
     }
 }

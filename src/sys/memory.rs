@@ -2,11 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::ptr;
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
 pub fn page_size() -> usize {
     // SAFETY: sysconf has no preconditions.
@@ -15,11 +19,11 @@ pub fn page_size() -> usize {
 
 /// A file with no name in any directory: it vanishes with its last user, and the size of
 /// `/dev/shm` does not limit it.
-pub struct SharedFile(pub(super) OwnedFd);
+pub struct SharedFile(File);
 
 impl SharedFile {
     pub fn create(label: &CStr) -> io::Result<Self> {
-        Ok(Self(memfd_create(label, MemfdFlags::CLOEXEC)?))
+        Ok(memfd_create(label, MemfdFlags::CLOEXEC)?.into())
     }
 
     /// Sets the length and maps all of it. Every process must ask for the same length.
@@ -28,11 +32,67 @@ impl SharedFile {
         Mapping::new(len, libc::MAP_SHARED, self.0.as_raw_fd())
     }
 
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.0.write_all_at(bytes, offset)
+    }
+
     /// Gives the memory back, once no process uses its mapping any more.
     pub fn empty(&self) {
         // At worst the pages stay until the job ends.
         let _ = ftruncate(&self.0, 0);
     }
+}
+
+impl From<OwnedFd> for SharedFile {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(descriptor.into())
+    }
+}
+
+impl AsFd for SharedFile {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// No bytes, aligned as a mapping would be for any word.
+fn nothing() -> &'static [u8] {
+    bytemuck::cast_slice::<u64, u8>(&[])
+}
+
+/// Maps part of a file for the life of the process.
+///
+/// # Safety
+/// The file holds these bytes, and they never change.
+pub unsafe fn map_constant(file: impl AsFd, place: Range<u64>) -> io::Result<&'static [u8]> {
+    if place.is_empty() {
+        return Ok(nothing());
+    }
+    let first_page = place.start - place.start % page_size() as u64;
+    let len = (place.end - first_page) as usize;
+    // SAFETY: the kernel picks the address, the mapping stays, and the caller vouches for its contents.
+    let pages = unsafe {
+        let start = mmap(ptr::null_mut(), len, ProtFlags::READ, MapFlags::SHARED, file, first_page)?;
+        std::slice::from_raw_parts(start.cast(), len)
+    };
+    Ok(&pages[(place.start - first_page) as usize..])
+}
+
+/// A copy for the life of the process. Unlike a leaked box it is aligned, and no leak checker minds it.
+pub fn keep(bytes: &[u8]) -> io::Result<&'static [u8]> {
+    if bytes.is_empty() {
+        return Ok(nothing());
+    }
+    let copy = zeroed_for_ever(bytes.len())?;
+    copy.copy_from_slice(bytes);
+    Ok(copy)
+}
+
+/// At least one item. Each page is committed when it is first written.
+pub fn zeroed_for_ever<T: bytemuck::Zeroable>(count: usize) -> io::Result<&'static mut [T]> {
+    let start = Mapping::private(count * size_of::<T>())?.leak();
+    // SAFETY: the pages are zeroed, which is a valid `T`, and nothing else knows of them.
+    Ok(unsafe { std::slice::from_raw_parts_mut(start as *mut T, count) })
 }
 
 /// Zeroed, page-aligned memory whose pages are committed on first touch.

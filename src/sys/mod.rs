@@ -11,6 +11,7 @@ pub mod host;
 pub mod memory;
 pub mod placement;
 pub mod processor;
+pub mod sparse;
 pub mod thread;
 
 pub use gasnet_job::futex;

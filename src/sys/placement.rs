@@ -17,6 +17,14 @@ pub fn identity() -> u64 {
     digest.finish()
 }
 
+/// Equal for processes under one kernel, whatever containers they are in.
+pub fn machine() -> u64 {
+    let Ok(boot) = fs::read("/proc/sys/kernel/random/boot_id") else { return identity() };
+    let mut digest = DefaultHasher::new();
+    boot.hash(&mut digest);
+    digest.finish()
+}
+
 /// The affinity mask, one bit a CPU, without its trailing zero words.
 pub fn affinity() -> Vec<u64> {
     const MOST_CPUS: usize = 8192;

@@ -1,7 +1,7 @@
 //! The memory that a supervisor shares with its ranks.
 //!
 //! It is an anonymous file, so nothing is left behind however the job ends. The start of the
-//! file is mapped. All-gathers are appended behind that, and are read and written by offset.
+//! file is mapped. The ranks' records are appended behind that, and are read and written by offset.
 
 use std::fs::File;
 use std::io;
@@ -35,7 +35,7 @@ pub struct Board {
     pub first_failure: AtomicU64,
     /// `GASNET_EXITTIMEOUT` in milliseconds, as the ranks read it, or zero before one has joined.
     pub grace_ms: AtomicU64,
-    /// Where the next contribution to an all-gather goes.
+    /// Where the next record goes.
     pub file_end: AtomicU64,
     pub size: AtomicU32,
     /// Advanced to wake the supervisor.

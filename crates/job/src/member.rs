@@ -3,10 +3,11 @@
 use std::fmt;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use crate::board::{Board, Stage};
@@ -119,37 +120,52 @@ impl Member {
         self.board.size.load(SeqCst)
     }
 
-    /// Waits for every rank, calling `poll` meanwhile if there is one.
-    pub fn barrier(&self, poll: Option<&mut dyn FnMut()>) {
+    /// `wait` returns once a word has moved on from the value given.
+    fn barrier(&self, wait: &dyn Fn(&AtomicU32, u32)) {
         let board = self.board;
         let round = board.barrier_round.load(SeqCst);
         if board.barrier_arrivals.fetch_add(1, SeqCst) + 1 == self.size() {
             board.barrier_arrivals.store(0, SeqCst);
             futex::advance(&board.barrier_round);
         } else {
-            futex::await_change(&board.barrier_round, round, poll);
+            wait(&board.barrier_round, round);
         }
     }
 
-    /// Returns every rank's contribution, in rank order.
+    /// Has rank 0 `digest` every rank's record, and returns where the answer lies, for good, in a file.
     ///
-    /// Each rank appends one record to the board's file. No rank gets past the barrier before all
-    /// have, so a round's records are contiguous, and one read fetches them. `start` is where they
-    /// begin: zero at first, and afterwards what the previous call left there.
-    pub fn all_gather(&self, mine: &[u8], start: &mut u64) -> io::Result<Vec<Vec<u8>>> {
+    /// The board's file grows by rounds. The ranks append their records, and rank 0 replaces them
+    /// with the answer's end and, from a multiple of 8 bytes on, the answer. `start` is where this
+    /// round begins: zero at first, and afterwards what the previous call left there.
+    pub fn agree(
+        &self,
+        wait: &dyn Fn(&AtomicU32, u32),
+        mine: &[u8],
+        digest: &dyn Fn(&[Vec<u8>]) -> Vec<u8>,
+        start: &mut u64,
+    ) -> io::Result<(&File, Range<u64>)> {
         let record = records::write(self.rank, mine)?;
-        let offset = self.board.file_end.fetch_add(record.len() as u64, SeqCst);
-        self.file.write_all_at(&record, offset)?;
-        self.barrier(None);
+        self.file.write_all_at(&record, self.board.file_end.fetch_add(record.len() as u64, SeqCst))?;
+        self.barrier(wait);
 
         *start = (*start).max(size_of::<Board>() as u64);
-        // Faster ranks may be appending the next round already; whatever is read of it is unused.
-        let mut bytes = vec![0; (self.file.metadata()?.len() - *start) as usize];
-        self.file.read_exact_at(&mut bytes, *start)?;
-        let mut rest = bytes.as_slice();
-        let all = records::read(&mut rest, self.size())?;
-        *start += (bytes.len() - rest.len()) as u64;
-        Ok(all)
+        if self.rank == 0 {
+            let mut bytes = vec![0; (self.board.file_end.load(SeqCst) - *start) as usize];
+            self.file.read_exact_at(&mut bytes, *start)?;
+            let answer = digest(&records::read(&mut bytes.as_slice(), self.size())?);
+            let first = (*start + 8).next_multiple_of(8);
+            let end = first + answer.len() as u64;
+            self.file.write_all_at(&answer, first)?;
+            self.file.write_all_at(&end.to_ne_bytes(), *start)?;
+            self.board.file_end.store(end, SeqCst);
+        }
+        self.barrier(wait);
+
+        let mut end = [0; 8];
+        self.file.read_exact_at(&mut end, *start)?;
+        let place = (*start + 8).next_multiple_of(8)..u64::from_ne_bytes(end);
+        *start = place.end;
+        Ok((&self.file, place))
     }
 
     /// Whether this is the first rank with a failure of this kind, and so the one to report it.

@@ -1,4 +1,4 @@
-//! Contributions to an all-gather, as self-describing records that may come in any order.
+//! What ranks send to rank 0, as self-describing records that may come in any order.
 
 use std::io;
 
@@ -13,17 +13,18 @@ pub fn read(records: &mut &[u8], size: u32) -> io::Result<Vec<Vec<u8>>> {
     let mut all = vec![Vec::new(); size as usize];
     for _ in 0..size {
         let (rank, bytes) = take(records).ok_or(io::ErrorKind::InvalidData)?;
-        *all.get_mut(rank).ok_or(io::ErrorKind::InvalidData)? = bytes.to_vec();
+        *all.get_mut(rank as usize).ok_or(io::ErrorKind::InvalidData)? = bytes.to_vec();
     }
     Ok(all)
 }
 
-fn take<'a>(records: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
+/// Takes the first record off `records`, with its rank.
+pub fn take<'a>(records: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
     let (rank, rest) = records.split_first_chunk()?;
     let (length, rest) = rest.split_first_chunk()?;
     let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     *records = rest;
-    Some((u32::from_le_bytes(*rank) as usize, bytes))
+    Some((u32::from_le_bytes(*rank), bytes))
 }
 
 #[cfg(test)]

@@ -6,8 +6,12 @@ use gasnet_job::Cause;
 
 #[derive(Debug, PartialEq)]
 pub enum Frame {
-    /// Upwards: a subtree's records for the all-gather. Downwards: everyone's.
+    /// Upwards: a subtree's records for rank 0.
     Records(Vec<u8>),
+    /// Downwards: what rank 0 made of them.
+    Answer(Vec<u8>),
+    /// Downwards, within a host: its file now has an answer of this length.
+    Stored(u64),
     /// In every direction: the job is ending.
     Notice(Cause),
     /// Upwards: a rank asks to report a kind of failure. Downwards: it is the one that may.
@@ -19,10 +23,12 @@ pub enum Frame {
 }
 
 impl Frame {
-    /// A kind, a word, and for records as many bytes as the word says.
+    /// A kind, a word, and for records or an answer as many bytes as the word says.
     pub fn encode(&self) -> Vec<u8> {
         let (kind, word, bytes): (u8, u64, &[u8]) = match self {
             Self::Records(bytes) => (0, bytes.len() as u64, bytes),
+            Self::Answer(bytes) => (5, bytes.len() as u64, bytes),
+            Self::Stored(len) => (6, *len, &[]),
             Self::Notice(cause) => (1, cause.pack(), &[]),
             Self::Done => (2, 0, &[]),
             Self::Release(status) => (3, (*status).into(), &[]),
@@ -37,14 +43,16 @@ impl Frame {
         let [kind, word @ ..] = header;
         let word = u64::from_le_bytes(word);
         let frame = match kind {
-            0 => {
+            0 | 5 => {
                 let mut bytes = Vec::new();
-                (source.take(word).read_to_end(&mut bytes)? as u64 == word).then_some(Self::Records(bytes))
+                let is_whole = source.take(word).read_to_end(&mut bytes)? as u64 == word;
+                is_whole.then_some(if kind == 0 { Self::Records(bytes) } else { Self::Answer(bytes) })
             }
             1 => Cause::unpack(word).map(Self::Notice),
             2 => Some(Self::Done),
             3 => word.try_into().ok().map(Self::Release),
             4 => Some(Self::Claim { kind: (word >> 32) as u32, rank: word as u32 }),
+            6 => Some(Self::Stored(word)),
             _ => None,
         };
         frame.ok_or(io::ErrorKind::InvalidData.into())
@@ -59,9 +67,15 @@ mod tests {
     fn frames_arrive_whole_or_not_at_all() {
         let cause = Cause { rank: 3, how: gasnet_job::How::Signal(9) };
         let claim = Frame::Claim { kind: 5, rank: 6 };
-        for frame in
-            [Frame::Records(vec![1, 2, 3]), Frame::Notice(cause), claim, Frame::Done, Frame::Release(7)]
-        {
+        for frame in [
+            Frame::Records(vec![1, 2, 3]),
+            Frame::Answer(vec![4]),
+            Frame::Stored(8),
+            Frame::Notice(cause),
+            claim,
+            Frame::Done,
+            Frame::Release(7),
+        ] {
             let bytes = frame.encode();
             assert_eq!(Frame::read(&bytes[..]).unwrap(), frame);
             assert!(Frame::read(&bytes[..bytes.len() - 1]).is_err());

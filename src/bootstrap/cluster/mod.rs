@@ -1,25 +1,34 @@
 //! A job that another launcher started, on any number of hosts.
 //!
-//! The launcher's service serves only to connect the ranks in a tree. All-gathers and the end of the
+//! The launcher's service serves only to connect the ranks in a tree. Agreements and the end of the
 //! job then travel along that, so they behave alike under every launcher.
 
+mod answers;
 mod frame;
 mod pmi;
 mod pmix;
+mod relay;
+mod seating;
 mod service;
 mod sockets;
 mod tree;
 mod watcher;
 
+use std::cell::LazyCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use gasnet_job::{Cause, How, futex, records, signals};
+use parking_lot::Mutex;
 
-use super::{Membership, Parting};
-use crate::config::settings::launch::{EXIT_TIMEOUT, PEER_TIMEOUT};
+use super::{Digest, Membership, Parting, Wait};
+use crate::config::settings::launch::EXIT_TIMEOUT;
+use crate::sys::handover::Giver;
+use answers::Answers;
+use frame::Frame;
+use relay::Relay;
 pub use service::{expect_single_task, is_offered, offered_rank};
 use sockets::Doorbell;
 use watcher::{SharedState, Watcher};
@@ -34,7 +43,11 @@ struct Clustered {
     size: u32,
     shared: Arc<SharedState>,
     doorbell: Arc<Doorbell>,
+    answers: Mutex<LazyCell<io::Result<Answers>, Share>>,
 }
+
+/// Waits for the host's other ranks, so it is put off until the loss of one would end the job.
+type Share = Box<dyn FnOnce() -> io::Result<Answers> + Send>;
 
 /// Joins the job of the launcher that started this process, if one did.
 pub fn join() -> Result<Option<Box<dyn Membership>>, String> {
@@ -45,26 +58,19 @@ fn connect() -> Result<Option<Box<dyn Membership>>, String> {
     let launcher = std::os::unix::process::parent_id();
     let Some(mut service) = service::connect()? else { return Ok(None) };
     let (rank, size) = (service.rank(), service.size());
-    let links = tree::connect(&mut *service, *PEER_TIMEOUT.get())?;
+    let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;
+    let (seat, links) = tree::connect(&mut *service, giver.address)?;
+    let (relay, giver) = (Relay::new(seat.clone()), (seat.leader == rank).then_some(giver));
+    let answers = Mutex::new(LazyCell::new(Box::new(move || Answers::share(&seat, giver)) as Share));
 
     let cannot = |error: io::Error| format!("cannot start the thread that watches the job: {error}");
     let (shared, doorbell) = (Arc::new(SharedState::default()), Arc::new(Doorbell::new().map_err(cannot)?));
-    let watcher = Watcher::new(shared.clone(), doorbell.clone(), service, links, *EXIT_TIMEOUT.get());
+    let watcher = Watcher::new(shared.clone(), doorbell.clone(), service, links, relay, *EXIT_TIMEOUT.get());
     std::thread::Builder::new()
         .name("gasnet-watcher".into())
         .spawn(move || watcher.run(launcher))
         .map_err(cannot)?;
-    Ok(Some(Box::new(Clustered { rank, size, shared, doorbell })))
-}
-
-impl Clustered {
-    fn gather(&self, record: Vec<u8>, poll: Option<&mut dyn FnMut()>) -> Vec<u8> {
-        let round = self.shared.gathers.load(SeqCst);
-        *self.shared.contribution.lock() = Some(record);
-        self.doorbell.ring();
-        futex::await_change(&self.shared.gathers, round, poll);
-        std::mem::take(&mut self.shared.gathered.lock())
-    }
+    Ok(Some(Box::new(Clustered { rank, size, shared, doorbell, answers })))
 }
 
 impl Membership for Clustered {
@@ -76,13 +82,26 @@ impl Membership for Clustered {
         self.size
     }
 
-    fn all_gather(&self, mine: &[u8]) -> io::Result<Vec<Vec<u8>>> {
-        let gathered = self.gather(records::write(self.rank, mine)?, None);
-        records::read(&mut gathered.as_slice(), self.size)
-    }
-
-    fn barrier(&self, poll: &mut dyn FnMut()) {
-        self.gather(Vec::new(), Some(poll));
+    fn agree(&self, wait: Wait, mine: &[u8], digest: Digest) -> io::Result<&'static [u8]> {
+        let mut answers = self.answers.lock();
+        let answers = LazyCell::force_mut(&mut answers).as_mut();
+        let answers =
+            answers.map_err(|error| io::Error::other(format!("no file shared with the host: {error}")))?;
+        let mut step = Frame::Records(records::write(self.rank, mine)?);
+        loop {
+            let tasks = self.shared.tasks.load(SeqCst);
+            *self.shared.step.lock() = Some(step);
+            self.doorbell.ring();
+            wait(&self.shared.tasks, tasks);
+            step = match self.shared.task.lock().take() {
+                Some(Frame::Stored(len)) => return answers.take(len),
+                Some(Frame::Answer(answer)) => {
+                    answers.store(&answer).map(|()| Frame::Stored(answer.len() as u64))?
+                }
+                Some(Frame::Records(all)) => Frame::Answer(digest(&records::read(&mut &all[..], self.size)?)),
+                _ => unreachable!("the relay hands over nothing else"),
+            };
+        }
     }
 
     fn claim_report(&self, kind: u32) -> bool {

@@ -80,8 +80,10 @@ impl Service for Pmi {
         self.size
     }
 
-    fn publish(&mut self, key: &str, word: &str) -> Result<(), String> {
-        self.ask(&format!("put kvsname={} key={key}.{} value={word}", self.store, self.rank), "cmd")?;
+    fn publish(&mut self, key: &str, word: Option<&str>) -> Result<(), String> {
+        if let Some(word) = word {
+            self.ask(&format!("put kvsname={} key={key}.{} value={word}", self.store, self.rank), "cmd")?;
+        }
         self.ask("barrier_in", "cmd").map(drop)
     }
 

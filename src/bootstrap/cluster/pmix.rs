@@ -136,16 +136,18 @@ impl Service for Pmix {
         self.size
     }
 
-    fn publish(&mut self, key: &str, word: &str) -> Result<(), String> {
+    fn publish(&mut self, key: &str, word: Option<&str>) -> Result<(), String> {
         const COLLECT: &[u8] = b"pmix.collect";
-        let (key, word) = (c_string(key)?, c_string(word)?);
-        let value = Value { kind: STRING, data: Data { string: word.as_ptr() } };
+        let (key, word) = (c_string(key)?, word.map(c_string).transpose()?);
         let mut collect =
             Info { key: [0; 512], flags: 0, value: Value { kind: BOOL, data: Data { flag: true } } };
         collect.key[..COLLECT.len()].copy_from_slice(COLLECT);
         // SAFETY: the library copies what it is given, and no processes means all of them.
         unsafe {
-            self.check("PMIx_Put", (self.put)(SCOPE_GLOBAL, key.as_ptr(), &value))?;
+            if let Some(word) = &word {
+                let value = Value { kind: STRING, data: Data { string: word.as_ptr() } };
+                self.check("PMIx_Put", (self.put)(SCOPE_GLOBAL, key.as_ptr(), &value))?;
+            }
             self.check("PMIx_Commit", (self.commit)())?;
             self.check("PMIx_Fence", (self.fence)(ptr::null(), 0, &collect, 1))
         }

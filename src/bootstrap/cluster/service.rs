@@ -8,8 +8,8 @@ use crate::bootstrap::Parting;
 pub trait Service: Send {
     fn rank(&self) -> u32;
     fn size(&self) -> u32;
-    /// Publishes a word without blanks under `key`, and waits until every rank has.
-    fn publish(&mut self, key: &str, word: &str) -> Result<(), String>;
+    /// Publishes a word without blanks under `key`, if there is one, and waits for every rank.
+    fn publish(&mut self, key: &str, word: Option<&str>) -> Result<(), String>;
     fn fetch(&mut self, key: &str, rank: u32) -> Result<String, String>;
     /// Tells the launcher that this rank's exit is intended.
     fn finalize(&mut self, parting: Parting);

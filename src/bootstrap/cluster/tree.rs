@@ -5,17 +5,22 @@
 //! with the first, so that a child never gives the second, its password, to the wrong listener.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
-use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
+use super::frame::Frame;
+use super::seating::{self, Family, Seat};
 use super::service::Service;
 use super::sockets;
+use crate::config::settings::core::SUPERNODE_MAXSIZE;
+use crate::config::settings::launch::PEER_TIMEOUT;
+use crate::sys::handover::Address;
+use crate::sys::placement;
 
-const FAN_OUT: u32 = 32;
 /// Keeps a card within the shortest value that launchers accept.
 const MOST_ADDRESSES: usize = 16;
 /// Every address gets a short try before any gets a long one.
@@ -23,17 +28,13 @@ const CONNECT_LIMITS: [Duration; 2] = [Duration::from_secs(2), Duration::from_se
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const ARRIVAL_LIMIT: Duration = Duration::from_secs(60);
 const HOST_KEY: &str = "gasnet.host";
-const CARD_KEY: &str = "gasnet.card";
+/// For the first tree and the lasting one.
+const CARD_KEYS: [&str; 2] = ["gasnet.card", "gasnet.seat"];
 
 /// A connection to the parent, whose rank is lower, or to a child.
 pub struct Link {
     pub rank: u32,
     pub stream: TcpStream,
-}
-
-fn children(rank: u32, size: u32) -> Range<u32> {
-    let first = rank.saturating_mul(FAN_OUT).saturating_add(1);
-    first.min(size)..first.saturating_add(FAN_OUT).min(size)
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,7 +70,9 @@ fn take<const LENGTH: usize>(mut source: impl Read) -> io::Result<[u8; LENGTH]> 
 /// Equal for processes that share a loopback interface.
 fn host_identity() -> io::Result<String> {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
-    Ok(format!("{}.{}", boot.trim(), fs::metadata("/proc/self/ns/net")?.ino()))
+    let identity = (boot, fs::metadata("/proc/self/ns/net")?.ino());
+    // Launchers copy every rank's word to every host, so it is short.
+    Ok(format!("{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(identity)))
 }
 
 /// The addresses at which another host might reach this one.
@@ -116,9 +119,9 @@ fn admit(listener: &TcpListener, card: &Card) -> io::Result<Link> {
     Ok(Link { rank: u32::from_le_bytes(take(&stream)?), stream })
 }
 
-fn await_children(listener: &TcpListener, card: &Card, children: Range<u32>) -> Result<Vec<Link>, String> {
+fn await_children(listener: &TcpListener, card: &Card, children: &[u32]) -> Result<Vec<Link>, String> {
     let deadline = Instant::now() + ARRIVAL_LIMIT;
-    let mut missing: Vec<_> = children.collect();
+    let mut missing = children.to_vec();
     let mut links = Vec::new();
     while let Some(first_missing) = missing.first() {
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
@@ -149,10 +152,9 @@ fn dial(address: SocketAddr, limit: Duration, card: &Card, rank: u32) -> io::Res
     Ok(stream)
 }
 
-fn reach_parent(service: &mut dyn Service, host: &str) -> Result<Link, String> {
+fn reach_parent(service: &mut dyn Service, host: &str, key: &str, parent: u32) -> Result<Link, String> {
     let rank = service.rank();
-    let parent = (rank - 1) / FAN_OUT;
-    let card = Card::read(&service.fetch(CARD_KEY, parent)?).ok_or("the launcher garbled an address")?;
+    let card = Card::read(&service.fetch(key, parent)?).ok_or("the launcher garbled an address")?;
     let addresses = if service.fetch(HOST_KEY, parent)? == host {
         vec![Ipv4Addr::LOCALHOST.into()]
     } else {
@@ -171,31 +173,72 @@ fn reach_parent(service: &mut dyn Service, host: &str) -> Result<Link, String> {
     Err(format!("rank {rank} cannot reach rank {parent} by TCP: {}", failures.join("; ")))
 }
 
-/// Collective. The links break when the host at their other end is silent for `silence_limit`.
-pub fn connect(service: &mut dyn Service, silence_limit: Duration) -> Result<Vec<Link>, String> {
-    let cannot = |error: io::Error| format!("cannot set up the job's control connections: {error}");
-    let children = children(service.rank(), service.size());
-    let host = host_identity().map_err(cannot)?;
-    service.publish(HOST_KEY, &host)?;
+fn cannot(error: io::Error) -> String {
+    format!("cannot set up the job's control connections: {error}")
+}
+
+/// Collective. The link to the parent comes first.
+fn link(service: &mut dyn Service, host: &str, key: &str, family: &Family) -> Result<Vec<Link>, String> {
     let mut for_other_hosts = false;
-    for child in children.clone() {
-        for_other_hosts |= service.fetch(HOST_KEY, child)? != host;
+    for &child in &family.children {
+        for_other_hosts = for_other_hosts || service.fetch(HOST_KEY, child)? != host;
     }
-    let door = (!children.is_empty()).then(|| listen(for_other_hosts)).transpose().map_err(cannot)?;
-    service.publish(CARD_KEY, &door.as_ref().map_or("none".to_owned(), |(_, card)| card.write()))?;
+    let door = (!family.children.is_empty()).then(|| listen(for_other_hosts)).transpose().map_err(cannot)?;
+    service.publish(key, door.as_ref().map(|(_, card)| card.write()).as_deref())?;
 
     let mut links = Vec::new();
-    if service.rank() != 0 {
-        links.push(reach_parent(service, &host)?);
+    if let Some(parent) = family.parent {
+        links.push(reach_parent(service, host, key, parent)?);
     }
     if let Some((listener, card)) = door {
-        links.extend(await_children(&listener, &card, children)?);
+        links.extend(await_children(&listener, &card, &family.children)?);
     }
+    let silence_limit = *PEER_TIMEOUT.get();
     for Link { stream, .. } in &links {
         stream.set_read_timeout(None).and_then(|()| stream.set_nodelay(true)).map_err(cannot)?;
         sockets::break_after_silence(stream, silence_limit).map_err(cannot)?;
     }
     Ok(links)
+}
+
+/// Sends this rank's request up the first tree, and passes the seats down.
+fn find_seat(rank: u32, size: u32, giver: Address, links: &[Link]) -> io::Result<Seat> {
+    let receive = |link: &Link| match Frame::read(&link.stream) {
+        Ok(Frame::Records(bytes) | Frame::Answer(bytes)) => Ok(bytes),
+        _ => Err(io::Error::other(format!("rank {} has left during start-up", link.rank))),
+    };
+    let (parent, children) = links.split_at((rank != 0).into());
+    let mut requests = seating::request(rank, placement::identity(), giver)?;
+    for child in children {
+        requests.extend(receive(child)?);
+    }
+    let seats = match (parent.first(), *SUPERNODE_MAXSIZE.get()) {
+        (Some(parent), _) => {
+            (&parent.stream).write_all(&Frame::Records(requests).encode())?;
+            receive(parent)?
+        }
+        (None, 0) => seating::assign(&requests, size, usize::MAX)?,
+        (None, most) => seating::assign(&requests, size, most as usize)?,
+    };
+    let (seat, mut shares) = seating::deal(rank, &seats)?;
+    for Link { rank, stream } in children {
+        (&*stream).write_all(&Frame::Answer(shares.remove(rank).unwrap_or_default()).encode())?;
+    }
+    Ok(seat)
+}
+
+/// Collective. `giver` is where this rank would hand out files, should it lead its host. The links
+/// break when the host at their other end is silent for `GASNET_PEER_TIMEOUT`.
+pub fn connect(service: &mut dyn Service, giver: Address) -> Result<(Seat, Vec<Link>), String> {
+    let (rank, size, host) = (service.rank(), service.size(), host_identity().map_err(cannot)?);
+    service.publish(HOST_KEY, Some(&host))?;
+    let mut links = link(service, &host, CARD_KEYS[0], &Family::in_first_tree(rank, size))?;
+    let seat = find_seat(rank, size, giver, &links).map_err(cannot)?;
+    if !seat.keeps_links {
+        links.clear();
+        links = link(service, &host, CARD_KEYS[1], &seat.family)?;
+    }
+    Ok((seat, links))
 }
 
 #[cfg(test)]
@@ -204,14 +247,6 @@ mod tests {
 
     fn addresses(list: &str) -> Vec<IpAddr> {
         list.split(' ').map(|address| address.parse().unwrap()).collect()
-    }
-
-    #[test]
-    fn every_rank_but_the_root_is_the_child_of_its_parent() {
-        for size in [1, 2, 33, 34, 2000] {
-            let pairs = (0..size).flat_map(|parent| children(parent, size).map(move |child| (child, parent)));
-            assert!(pairs.eq((1..size).map(|child| (child, (child - 1) / FAN_OUT))));
-        }
     }
 
     #[test]

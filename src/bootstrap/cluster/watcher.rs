@@ -2,7 +2,7 @@
 //!
 //! They differ in whether one rank's end stops the rest, and none sends SIGQUIT. So each rank has a
 //! thread that sleeps on its links of the tree, passes on why the job is ending, and follows the same
-//! timeline as `gasnetrun` for its own process. It also carries the all-gathers.
+//! timeline as `gasnetrun` for its own process. It also carries the agreements.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,6 +17,7 @@ use gasnet_job::{Cause, How, Step, Timeline, futex};
 use parking_lot::Mutex;
 
 use super::frame::Frame;
+use super::relay::Relay;
 use super::service::Service;
 use super::sockets::{self, Doorbell};
 use super::tree::Link;
@@ -31,11 +32,12 @@ const SILENCE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// What the rank's own threads and the watcher share. The rank rings after each change.
 #[derive(Default)]
 pub struct SharedState {
-    /// The rank's record for the all-gather, until the watcher takes it.
-    pub contribution: Mutex<Option<Vec<u8>>>,
-    pub gathered: Mutex<Vec<u8>>,
-    /// Advanced when `gathered` is ready.
-    pub gathers: AtomicU32,
+    /// The rank's step in an agreement, until the watcher takes it.
+    pub step: Mutex<Option<Frame>>,
+    /// What the rank is to act on next.
+    pub task: Mutex<Option<Frame>>,
+    /// Advanced when there is a `task`.
+    pub tasks: AtomicU32,
     /// The kind of failure that the rank asks to report, or zero.
     pub claim: AtomicU32,
     pub claim_refused: AtomicBool,
@@ -57,8 +59,6 @@ pub struct SharedState {
 
 struct Neighbour {
     link: Link,
-    /// For a child: whether it has sent its records in this round.
-    contributed: bool,
     /// For a child: whether its subtree has finished.
     done: bool,
 }
@@ -74,8 +74,7 @@ pub struct Watcher {
     timeline: Timeline,
     /// For each kind of failure that has been claimed, the rank that reports it, once that is known.
     reporters: BTreeMap<u32, Option<u32>>,
-    records: Vec<u8>,
-    contributed: bool,
+    relay: Relay,
     exiting: bool,
     finished: bool,
     /// The rank did not obey SIGQUIT, so this thread will end the process.
@@ -90,6 +89,7 @@ impl Watcher {
         doorbell: Arc<Doorbell>,
         service: Box<dyn Service>,
         links: Vec<Link>,
+        relay: Relay,
         grace: Duration,
     ) -> Self {
         Self {
@@ -97,15 +97,11 @@ impl Watcher {
             doorbell,
             rank: service.rank(),
             grace,
-            neighbours: links
-                .into_iter()
-                .map(|link| Neighbour { link, contributed: false, done: false })
-                .collect(),
+            neighbours: links.into_iter().map(|link| Neighbour { link, done: false }).collect(),
             timeline: Timeline::new(service.size()),
             service,
             reporters: BTreeMap::new(),
-            records: Vec::new(),
-            contributed: false,
+            relay,
             exiting: false,
             finished: false,
             abandoned: false,
@@ -164,11 +160,7 @@ impl Watcher {
     fn receive(&mut self, index: usize, frame: Frame) {
         let sender = &mut self.neighbours[index];
         match frame {
-            Frame::Records(records) if sender.link.rank < self.rank => self.deliver(records),
-            Frame::Records(records) => {
-                sender.contributed = true;
-                self.records.extend(records);
-            }
+            Frame::Records(_) | Frame::Answer(_) | Frame::Stored(_) => self.relay(frame),
             Frame::Notice(cause) => drop(self.note(cause)),
             Frame::Claim { kind, rank } if sender.link.rank < self.rank => self.grant(kind, rank),
             Frame::Claim { kind, rank } => self.claim(kind, rank),
@@ -240,9 +232,18 @@ impl Watcher {
         }
         self.exiting |= finished;
         self.finished = finished;
-        if let Some(record) = self.shared.contribution.lock().take() {
-            self.contributed = true;
-            self.records.extend(record);
+        let step = self.shared.step.lock().take();
+        if let Some(frame) = step {
+            self.relay(frame);
+        }
+    }
+
+    /// With a rank lost an agreement never completes, and SIGQUIT ends the wait for it.
+    fn relay(&mut self, frame: Frame) {
+        let pass = |to: &[u32], frame: &Frame| send(&self.neighbours, frame, |rank| to.contains(&rank));
+        if let Some(task) = self.relay.route(frame, pass) {
+            *self.shared.task.lock() = Some(task);
+            futex::advance(&self.shared.tasks);
         }
     }
 
@@ -270,31 +271,13 @@ impl Watcher {
     fn pass_on_progress(&mut self) {
         let rank = self.rank;
         let has_parent = self.has_parent();
-        let children = || self.neighbours.iter().filter(|neighbour| neighbour.link.rank > rank);
-        // With a rank lost there can be no all-gather, and SIGQUIT will end the wait for it.
-        let gathered = self.contributed && !self.lost_contact && children().all(|child| child.contributed);
-        let done = (self.finished || self.abandoned) && children().all(|child| child.done);
-        if gathered {
-            self.contributed = false;
-            self.neighbours.iter_mut().for_each(|neighbour| neighbour.contributed = false);
-            let records = std::mem::take(&mut self.records);
-            if has_parent {
-                self.send(&Frame::Records(records), |to| to < rank);
-            } else {
-                self.deliver(records);
-            }
-        }
+        let mut children = self.neighbours.iter().filter(|neighbour| neighbour.link.rank > rank);
+        let done = (self.finished || self.abandoned) && children.all(|child| child.done);
         if done && !has_parent {
             self.release(self.timeline.status());
         } else if done && !std::mem::replace(&mut self.reported_done, true) {
             self.send(&Frame::Done, |to| to < rank);
         }
-    }
-
-    fn deliver(&mut self, records: Vec<u8>) {
-        self.send(&Frame::Records(records.clone()), |to| to > self.rank);
-        *self.shared.gathered.lock() = records;
-        futex::advance(&self.shared.gathers);
     }
 
     fn release(&mut self, status: u8) {
@@ -307,11 +290,7 @@ impl Watcher {
     }
 
     fn send(&self, frame: &Frame, chosen: impl Fn(u32) -> bool) {
-        let bytes = frame.encode();
-        for Neighbour { link, .. } in self.neighbours.iter().filter(|neighbour| chosen(neighbour.link.rank)) {
-            // A broken link shows when it is read, after whatever arrived on it before.
-            let _ = (&link.stream).write_all(&bytes);
-        }
+        send(&self.neighbours, frame, chosen);
     }
 
     fn sign_off(&mut self, parting: Parting) {
@@ -321,5 +300,13 @@ impl Watcher {
         } else {
             self.service.abort(self.timeline.status());
         }
+    }
+}
+
+fn send(neighbours: &[Neighbour], frame: &Frame, chosen: impl Fn(u32) -> bool) {
+    let bytes = frame.encode();
+    for Neighbour { link, .. } in neighbours.iter().filter(|neighbour| chosen(neighbour.link.rank)) {
+        // A broken link shows when it is read, after whatever arrived on it before.
+        let _ = (&link.stream).write_all(&bytes);
     }
 }
