@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules in which the files, too, import each other in one direction only.
-const WITHOUT_CIRCLES: [&str; 2] = ["am", "tools"];
+const WITHOUT_CIRCLES: [&str; 4] = ["am", "coll/schedule", "tools", "transport/shm"];
 
 /// A file's code, without its comments and the unit tests at its end.
 fn code_of(file: &Path) -> String {

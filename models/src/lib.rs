@@ -4,6 +4,9 @@
 
 #[path = "../../src/transport/shm/bell.rs"]
 mod bell;
+#[allow(dead_code, reason = "only the passing of notes is modelled")]
+#[path = "../../src/team/board.rs"]
+mod board;
 #[path = "../../src/transport/shm/handover.rs"]
 mod handover;
 #[allow(dead_code, reason = "prefetching and counting have no part in the memory model")]
@@ -12,10 +15,12 @@ mod ring;
 #[path = "../../src/transport/shm/spill.rs"]
 mod spill;
 
+mod boards;
 mod buffers;
 mod rings;
 mod sleeping;
 
+use boards::{Peer, RING, prefetch_for_write};
 use loom::sync::atomic;
 use sleeping as futex;
 

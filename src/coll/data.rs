@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::operator::Reduction;
-use super::plan::{Area, Hop, Span};
+use super::plan::{Area, Hop, Move, Span};
 use crate::sys::memory;
 use crate::team::{NOTE_BYTES, Note};
 
@@ -66,6 +66,8 @@ pub struct Buffers {
 // SAFETY: the client has given the buffers over until completion, and lets any thread run its operator.
 unsafe impl Send for Buffers {}
 
+/// The unsafe methods share a condition. Their spans and areas come from this rank's plan for the
+/// pattern that `new` was promised, in the plan's order, and the workspace has room for its temporaries.
 impl Buffers {
     /// # Safety
     /// Until the collective completes, the blocks of `block` bytes that its pattern gives this rank
@@ -92,27 +94,38 @@ impl Buffers {
     }
 
     #[inline]
-    pub fn copy(&self, workspace: &mut Workspace, from: Span, to: Span) {
-        let (source, dest) = (self.locate(workspace, from, 0), self.locate(workspace, to, 0));
-        if source != dest {
-            // SAFETY: a plan names only its pattern's blocks, and temporary ones that were reserved.
-            unsafe { memory::copy(source, dest, self.len_of(from)) };
+    pub unsafe fn copy(&self, workspace: &mut Workspace, &Move { from, to, times, steps }: &Move) {
+        let (mut source, mut dest) = (self.locate(workspace, from, 0), self.locate(workspace, to, 0));
+        for _ in 0..times {
+            if source != dest {
+                // SAFETY: a plan names only its pattern's blocks, and temporary ones that were reserved.
+                unsafe { memory::copy(source, dest, self.len_of(from)) };
+            }
+            source = source.wrapping_add(steps[0] as usize * self.block);
+            dest = dest.wrapping_add(steps[1] as usize * self.block);
         }
     }
 
-    /// The source's block, which this rank has and which fits a note.
+    /// The first block of an area, which must fit a note.
     #[inline(always)]
-    pub fn source_note(&self) -> Note {
+    pub unsafe fn note_of(&self, workspace: &mut Workspace, area: Area) -> Note {
         assert!(self.block <= NOTE_BYTES);
         let mut note = Note::default();
         // SAFETY: the block is readable, and the note has room.
-        unsafe { memory::copy(self.source, note.0.as_mut_ptr().cast(), self.block) };
+        unsafe {
+            memory::copy(self.locate(workspace, area.block(0), 0), note.0.as_mut_ptr().cast(), self.block)
+        };
         note
     }
 
-    /// Reduces blocks, given from right to left, into the destination. With none it writes nothing.
+    /// Reduces blocks, given from right to left, into the first of an area. With none it writes nothing.
     #[inline(always)]
-    pub fn fold_into_dest(&self, mut notes: impl Iterator<Item = Note>) {
+    pub unsafe fn fold_into(
+        &self,
+        workspace: &mut Workspace,
+        area: Area,
+        mut notes: impl Iterator<Item = Note>,
+    ) {
         assert!(self.block <= NOTE_BYTES);
         let Some(mut sum) = notes.next() else { return };
         for left in notes {
@@ -123,13 +136,18 @@ impl Buffers {
                 unsafe { combine(left.0.as_ptr().cast(), sum.0.as_mut_ptr().cast(), count, data) };
             }
         }
-        // SAFETY: a rank that reads notes has a block at its destination.
-        unsafe { memory::copy(sum.0.as_ptr().cast(), self.dest, self.block) };
+        // SAFETY: the block is writable.
+        unsafe { memory::copy(sum.0.as_ptr().cast(), self.locate(workspace, area.block(0), 0), self.block) };
     }
 
     /// The bytes at `range` in `span`.
     #[inline(always)]
-    pub fn read<'a>(&'a self, workspace: &'a mut Workspace, span: Span, range: Range<usize>) -> &'a [u8] {
+    pub unsafe fn read<'a>(
+        &'a self,
+        workspace: &'a mut Workspace,
+        span: Span,
+        range: Range<usize>,
+    ) -> &'a [u8] {
         if range.is_empty() {
             return &[];
         }
@@ -139,14 +157,15 @@ impl Buffers {
 
     /// Stores or reduces `payload`, which is the bytes at `offset` in the span of `receive`.
     #[inline(always)]
-    pub fn absorb(&self, workspace: &mut Workspace, receive: &Hop, offset: usize, payload: &[u8]) {
+    pub unsafe fn absorb(&self, workspace: &mut Workspace, receive: &Hop, offset: usize, payload: &[u8]) {
         if payload.is_empty() {
             return;
         }
         match receive.left.zip(self.reduction.as_ref()) {
-            Some((left, reduction)) => {
+            // SAFETY: the caller's promise is passed on.
+            Some((left, reduction)) => unsafe {
                 self.reduce(workspace, reduction, [left, receive.span.area], offset, payload)
-            }
+            },
             // SAFETY: as in `copy`.
             None => unsafe {
                 memory::copy(payload.as_ptr(), self.locate(workspace, receive.span, offset), payload.len());
@@ -155,7 +174,7 @@ impl Buffers {
     }
 
     /// `payload` is whole elements, or else a piece of one that is too large for a message.
-    fn reduce(
+    unsafe fn reduce(
         &self,
         workspace: &mut Workspace,
         by: &Reduction,

@@ -1,7 +1,7 @@
 //! Barriers, collectives, and the making of teams.
 //!
 //! A `schedule` turns a call into a `plan`, which the team's `queue` carries out over `channel`s of
-//! Active Messages. The smallest collectives on one host go `direct` instead. On one team,
+//! Active Messages. Within a host, the smallest collectives go `direct` instead. On one team,
 //! collectives complete in the order of their calls.
 #![allow(unsafe_code)]
 
@@ -31,6 +31,7 @@ use data::Buffers;
 pub use engine::install;
 pub use operator::{Combine, Number, Operator, Reduction};
 use schedule::Pattern;
+pub use task::BULK;
 use task::Task;
 
 #[inline(always)]
@@ -126,7 +127,7 @@ impl Collective {
 }
 
 /// Every member's block, in team order. All are as long as `mine`. It polls while it waits.
-fn all_gather<T: bytemuck::Pod>(call: Call, team: &'static Team, mine: &[T]) -> Vec<T> {
+pub fn all_gather<T: bytemuck::Pod>(call: Call, team: &'static Team, mine: &[T]) -> Vec<T> {
     let mut all = vec![T::zeroed(); mine.len() * team.size as usize];
     let (dest, source) = (all.as_mut_ptr().cast(), mine.as_ptr().cast());
     // SAFETY: both are of the right length, and outlive the wait.

@@ -41,6 +41,35 @@ impl Span {
     pub fn with(self, peer: u32) -> Hop {
         Hop { peer, span: self, left: None }
     }
+
+    /// A copy of these blocks to the start of `dest`.
+    pub fn to(self, dest: Self) -> Move {
+        Move { from: self, to: Self { count: self.count, ..dest }, times: 1, steps: [0; 2] }
+    }
+
+    pub fn end(self) -> u32 {
+        self.first + self.count
+    }
+}
+
+/// A copy within this rank.
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub from: Span,
+    pub to: Span,
+    pub times: u32,
+    /// The blocks by which `from` and `to` advance each time.
+    pub steps: [u32; 2],
+}
+
+impl Move {
+    pub fn repeated(self, times: u32, steps: [u32; 2]) -> Self {
+        Self { times, steps, ..self }
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, steps: [self.steps[1], self.steps[0]], ..self }
+    }
 }
 
 /// How the sends and the receives of a stage wait for each other, chunk by chunk.
@@ -56,20 +85,26 @@ pub enum Flow {
 
 #[derive(Debug, Default)]
 pub struct Stage {
-    /// From and to. They are made before anything else in the stage.
-    pub copies: Vec<(Span, Span)>,
+    /// They are made before anything else in the stage.
+    pub copies: Vec<Move>,
     pub receives: Vec<Hop>,
     pub sends: Vec<Hop>,
     pub flow: Flow,
 }
 
 impl Stage {
-    pub fn copying(copies: Vec<(Span, Span)>) -> Self {
+    pub fn copying(copies: Vec<Move>) -> Self {
         Self { copies, ..Self::default() }
     }
 
     pub fn new(flow: Flow, receives: Vec<Hop>, sends: Vec<Hop>) -> Self {
         Self { copies: Vec::new(), receives, sends, flow }
+    }
+
+    /// The stage that undoes this one.
+    pub fn reversed(self) -> Self {
+        let copies = self.copies.into_iter().map(Move::reversed).collect();
+        Self { copies, receives: self.sends, sends: self.receives, flow: self.flow }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,10 +123,11 @@ pub struct Plan {
 impl Plan {
     pub fn new(mut stages: Vec<Stage>) -> Self {
         stages.retain(|stage| !stage.is_empty());
-        let written = stages.iter().flat_map(|stage| {
-            stage.copies.iter().map(|&(_, to)| to).chain(stage.receives.iter().map(|receive| receive.span))
-        });
-        let ends = written.filter(|span| span.area == Area::Temp).map(|span| span.first + span.count);
+        let last = |copy: &Move| Span { first: copy.to.first + (copy.times - 1) * copy.steps[1], ..copy.to };
+        let written = stages
+            .iter()
+            .flat_map(|it| it.copies.iter().map(last).chain(it.receives.iter().map(|hop| hop.span)));
+        let ends = written.filter(|span| span.area == Area::Temp).map(Span::end);
         Self { temp_blocks: ends.max().unwrap_or(0), stages }
     }
 }

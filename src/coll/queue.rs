@@ -62,15 +62,31 @@ struct Progress {
     receiving: Cursor,
     sending: Cursor,
     workspace: Workspace,
-    /// The member that a task on the board last waited for.
+    /// Whether the plan has yet to begin, or there is none, because the task is on the board.
+    is_on_board: bool,
+    /// The index on the board of the member that was last waited for.
     missing: Option<u32>,
 }
 
 impl Progress {
+    fn begin_plan(&mut self, plans: &mut Plans, task: &Task) {
+        (self.plan, self.is_on_board) = (plans.index_for(task), false);
+        let plan = &plans.recent[self.plan].1;
+        self.workspace.temp.reserve(plan.temp_blocks as usize * task.buffers.block);
+        self.enter(0, plan, task);
+    }
+
+    /// No message will say when a neighbour has posted, so the queue has to be advanced again.
+    fn unless_missing(&mut self, step: Result<(), u32>) -> Result<(), Busy> {
+        self.missing = step.err();
+        step.map_err(|_| Busy)
+    }
+
     fn enter(&mut self, index: usize, plan: &Plan, task: &Task) {
         (self.stage, self.receiving, self.sending) = (index, Cursor::default(), Cursor::default());
-        for &(from, to) in plan.stages.get(index).map_or(&[][..], |stage| &stage.copies) {
-            task.buffers.copy(&mut self.workspace, from, to);
+        for copy in plan.stages.get(index).map_or(&[][..], |stage| &stage.copies) {
+            // SAFETY: it is the next step of the task's plan, for which `begin_plan` made room.
+            unsafe { task.buffers.copy(&mut self.workspace, copy) };
         }
     }
 
@@ -91,9 +107,10 @@ impl Progress {
     /// Uses the message that is awaited.
     fn receive(&mut self, stage: &Stage, task: &Task, signature: u32, payload: &[u8]) {
         let (receive, range) = self.receiving.next(&stage.receives, task).expect("a message is awaited");
-        task.check_signature(receive.peer, signature);
+        task.check_signature(|| receive.peer, signature);
         assert_eq!(payload.len(), range.len(), "equal signatures cut a hop alike");
-        task.buffers.absorb(&mut self.workspace, receive, range.start, payload);
+        // SAFETY: as in `enter`, and the payload is as long as its range of the span.
+        unsafe { task.buffers.absorb(&mut self.workspace, receive, range.start, payload) };
         self.receiving.pass(&stage.receives, task, range.end);
     }
 }
@@ -138,11 +155,10 @@ impl Queue {
     }
 
     fn begin_oldest(&mut self) {
-        let Some(task) = self.tasks.front().filter(|task| direct::board_for(task).is_none()) else { return };
-        self.progress.plan = self.plans.index_for(task);
-        let plan = &self.plans.recent[self.progress.plan].1;
-        self.progress.workspace.temp.reserve(plan.temp_blocks as usize * task.buffers.block);
-        self.progress.enter(0, plan, task);
+        match self.tasks.front() {
+            Some(task) if task.board.is_none() => self.progress.begin_plan(&mut self.plans, task),
+            _ => self.progress.is_on_board = true,
+        }
     }
 
     /// Uses a message from job rank `source` if it is the one awaited, and otherwise keeps a copy.
@@ -150,7 +166,7 @@ impl Queue {
     pub fn deliver(&mut self, source: Rank, Label { number, signature }: Label, payload: &[u8]) -> bool {
         let channel = self.channels.entry(source).or_default();
         if number == channel.used
-            && let Some(task) = self.tasks.front().filter(|task| direct::board_for(task).is_none())
+            && let Some(task) = self.tasks.front().filter(|_| !self.progress.is_on_board)
             && let Some(stage) = self.plans.recent[self.progress.plan].1.stages.get(self.progress.stage)
             && let Some(sender) = self.progress.awaited(stage, task).filter(|it| it.job_rank == source)
         {
@@ -201,10 +217,13 @@ impl Queue {
     fn run_oldest(&mut self, wire: &mut impl Wire) -> Result<bool, Busy> {
         let Self { tasks, progress, plans, channels, credits_due, spares, .. } = self;
         let task = &tasks[0];
-        if let Some(board) = direct::board_for(task) {
-            // No message will say when the peers have posted.
-            progress.missing = direct::advance(board, task, 0).err();
-            return progress.missing.map_or(Ok(true), |_| Err(Busy));
+        if let Some(board) = task.board.filter(|_| progress.is_on_board) {
+            if let Some(part) = direct::part_of(board, task) {
+                return progress.unless_missing(part.advance(board, task, 0)).map(|()| true);
+            }
+            let collected = direct::collect(board, task, &mut progress.workspace);
+            progress.unless_missing(collected)?;
+            progress.begin_plan(plans, task);
         }
         let plan = &plans.recent[progress.plan].1;
         while let Some(stage) = plan.stages.get(progress.stage) {
@@ -224,16 +243,18 @@ impl Queue {
                 return sent.map(|()| false);
             }
         }
-        Ok(true)
+        let published =
+            task.board.map_or(Ok(()), |board| direct::publish(board, task, &mut progress.workspace));
+        progress.unless_missing(published).map(|()| true)
     }
 
     /// What the oldest task is waiting for, if there is one.
     pub fn describe(&self) -> Option<String> {
         let (task, progress) = (self.tasks.front()?, &self.progress);
         let job_rank = |rank| task.team.address_of(rank).job_rank;
-        let stage = || self.plans.recent[progress.plan].1.stages.get(progress.stage);
+        let stage = || self.plans.recent.get(progress.plan)?.1.stages.get(progress.stage);
         let need = if let Some(missing) = progress.missing {
-            format!("to hear from rank {}", job_rank(missing))
+            format!("to hear from rank {}", job_rank(task.team.neighbours().rank(missing)))
         } else if let Some(sender) = progress.awaited(stage()?, task) {
             format!("to hear from rank {}", sender.job_rank)
         } else {
@@ -262,7 +283,10 @@ fn send_what_is_ready(
             break;
         }
         let label = Label { number: channel.sent, signature: task.signature };
-        wire.data(to, label, task.buffers.read(&mut progress.workspace, send.span, range.clone()))?;
+        // SAFETY: as in `Progress::enter`.
+        wire.data(to, label, unsafe {
+            task.buffers.read(&mut progress.workspace, send.span, range.clone())
+        })?;
         channel.note_sent(range.len());
         progress.sending.pass(&stage.sends, task, range.end);
     }

@@ -6,18 +6,22 @@ use super::data::Buffers;
 use super::plan::Hop;
 use super::schedule::{Pattern, Shape};
 use crate::error::fatal;
-use crate::team::Team;
+use crate::team::{Board, NOTE_BYTES, Team};
 use crate::topology::{Call, Rank};
 use crate::transport::{MAX_MEDIUM, Ticket};
 
 /// From this block size on, schedules save bytes rather than steps.
-const BULK: usize = 2048;
+pub const BULK: usize = 2048;
+/// Up to this many bytes, an array with a block for each rank costs less to copy than to send.
+const SHORT_ARRAY: usize = 16 << 10;
 
 pub struct Task {
     pub call: Call,
     pub team: &'static Team,
     pub shape: Shape,
     pub buffers: Buffers,
+    /// The team's, if this task uses it in place of messages within the host.
+    pub board: Option<&'static Board>,
     /// The bytes of a hop that pass through a pipeline as one: a whole number of elements.
     chunk: usize,
     /// A digest of the arguments that all ranks must agree on. Every message carries it.
@@ -58,22 +62,36 @@ impl Task {
         let arguments =
             block as u64 ^ u64::from(root) << 40 ^ (element as u64) << 24 ^ u64::from(in_order) << 63;
         let digest = (arguments.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
+        let fits_board =
+            matches!(pattern, Pattern::Barrier | Pattern::Broadcast | Pattern::Reduce | Pattern::ReduceAll)
+                && block <= NOTE_BYTES
+                && (!in_order || team.layout.group_count() == 1);
+        let board = team.board.as_ref().filter(|_| fits_board);
+        let short_array = block.max(1).saturating_mul(team.size as usize) <= SHORT_ARRAY;
         Self {
             call,
             team,
-            shape: Shape { pattern, root, bulk: block >= BULK, in_order },
+            shape: Shape {
+                pattern,
+                root,
+                bulk: block >= BULK,
+                short_array,
+                in_order,
+                on_board: board.is_some(),
+            },
             buffers,
+            board,
             chunk: chunk_size(team, block, element),
             signature: digest & !(NAMES.len() as u32 - 1) | pattern as u32,
             done: None,
         }
     }
 
-    /// Ends the job unless what `peer` sent with `signature` is for this collective.
+    /// Ends the job unless what a `peer` sent with `signature` is for this collective.
     #[inline(always)]
-    pub fn check_signature(&self, peer: u32, signature: u32) {
+    pub fn check_signature(&self, peer: impl FnOnce() -> u32, signature: u32) {
         if signature != self.signature {
-            refuse(self.call, self.shape.pattern, self.team.address_of(peer).job_rank, signature);
+            refuse(self.call, self.shape.pattern, self.team.address_of(peer()).job_rank, signature);
         }
     }
 }

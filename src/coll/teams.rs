@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::{all_gather_words, engine};
 use crate::error::fatal;
-use crate::team::{Board, Layout, Member, Offer, Scratch, Team, TeamId, WORLD_ID};
+use crate::team::{Layout, Member, Offer, Scratch, Team, TeamId, WORLD_ID};
 use crate::topology::{self, Call, Rank};
 
 /// No collective uses scratch space, but clients insist on being asked for some.
@@ -102,7 +102,7 @@ fn establish(members: &[Application], Options { flags, scratch }: Options) -> &'
     let layout = Layout::new(members.iter().map(|it| job.places[it.job_rank as usize].neighbourhood));
     let addresses = members.iter().map(|&Application { job_rank, id, .. }| Member { job_rank, id }).collect();
     let mut team = Team::new(rank, Some(addresses), layout);
-    team.board = Board::open(rank, &members.iter().map(|it| (it.job_rank, it.offer)).collect::<Vec<_>>());
+    team.open_board(|rank| members[rank as usize].offer);
     (team.flags, team.scratch) = (flags, scratch);
     Box::leak(Box::new(team))
 }
@@ -120,9 +120,7 @@ pub unsafe fn destroy(call: Call, team: *const Team) -> Option<Scratch> {
     }
     engine::close_queue(call, living);
     // SAFETY: every team but the world was boxed by `establish`, and its last task is gone.
-    let Team { board, scratch, .. } = *unsafe { Box::from_raw(team.cast_mut()) };
-    if let Some(board) = board {
-        board.close();
-    }
-    scratch
+    let mut team = unsafe { Box::from_raw(team.cast_mut()) };
+    team.close_board();
+    team.scratch
 }

@@ -1,32 +1,24 @@
-//! Boards: how a small team on one host passes a few words around without messages.
+//! Boards: how the members of a team on one host pass a few words around without messages.
 //!
-//! Each member has a ring of cache lines in shared memory, which only it writes. The team goes
+//! Each member has a ring of cache lines in shared memory, which only it writes. The members go
 //! through turns together. In a turn a member may post one note, and read the notes of the others.
 //! A board's count of turns never goes back, so it needs no clearing between one team and the next.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::ops::Range;
 
-use parking_lot::Mutex;
+// The models supply their own.
+use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use super::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use super::{Peer, RING, prefetch_for_write};
 
-use crate::config::settings::core::RMA_OVER_AM;
-use crate::sys::processor::prefetch_for_write;
-use crate::topology::{self, Rank};
-use crate::transport::{self, shm::Notices, shm::Peer};
-
-/// Every member reads every other's line, so beyond this a tree is faster.
-const MOST_MEMBERS: usize = 32;
-/// How many turns a member can be ahead of the slowest.
-const RING: usize = 32;
 /// A member shows how many turns it has ended once in this many.
-const REPORT_INTERVAL: u64 = RING as u64 / 4;
+const REPORT_INTERVAL: u64 = RING.div_ceil(4) as u64;
 const LINE_WORDS: usize = 8;
 /// Lines lie two apart, because processors fetch them in pairs.
 const STRIDE: usize = 2 * LINE_WORDS;
 
 /// A ring, and then the number of turns that its owner has reported as ended.
-type Page = [AtomicU64; (RING + 2) * STRIDE];
-const PAGES: usize = size_of::<Notices>() / size_of::<Page>();
+pub type Page = [AtomicU64; (RING + 2) * STRIDE];
 
 /// What a line holds after its turn and its signature.
 #[derive(Clone, Copy, Default)]
@@ -41,58 +33,19 @@ fn line(page: &Page, turn: u64) -> &[AtomicU64; LINE_WORDS] {
 }
 
 #[inline(always)]
-fn turns_ended(page: &Page) -> &AtomicU64 {
+pub(super) fn turns_ended(page: &Page) -> &AtomicU64 {
     &page[RING * STRIDE]
 }
-
-/// A page that a rank has set aside for a team that is being made.
-#[derive(Clone, Copy, Default)]
-pub struct Offer {
-    pub page: usize,
-    pub turn: u64,
-}
-
-impl Offer {
-    /// The page, if `job_rank` is in this neighbourhood.
-    fn find(self, job_rank: Rank) -> Option<&'static Page> {
-        let index = topology::get().neighbourhood.members.binary_search(&job_rank).ok()?;
-        transport::shared_memory("a team").notices(index).as_chunks().0.get(self.page)
-    }
-
-    /// Sets aside one of this rank's pages, if it has one left.
-    pub fn reserve() -> Option<Self> {
-        if *RMA_OVER_AM.get() {
-            return None;
-        }
-        let mut tenants = TENANTS.lock();
-        let page = tenants.iter().position(|tenant| match tenant {
-            Tenant::Nobody => true,
-            Tenant::Team => false,
-            Tenant::Departed(board) => board.slowest().1 >= board.turn(),
-        })?;
-        tenants[page] = Tenant::Team;
-        let own = Self { page, turn: 0 }.find(topology::get().rank)?;
-        Some(Self { page, turn: turns_ended(own).load(Relaxed) })
-    }
-}
-
-enum Tenant {
-    Nobody,
-    Team,
-    /// The team is destroyed here, but its other members may still be reading.
-    Departed(Board),
-}
-
-static TENANTS: Mutex<[Tenant; PAGES]> = Mutex::new([const { Tenant::Nobody }; PAGES]);
 
 /// One member's view. One thread uses it at a time: the caller of a collective, or else, while
 /// `queued` is set, whichever thread runs the team's queue.
 pub struct Board {
-    /// In team order.
+    /// By index: a member's place among those on this host, in team order.
     pages: Box<[&'static Page]>,
     own: &'static Page,
-    own_number: usize,
-    others: Box<[&'static Peer]>,
+    /// Nothing at this member's own index.
+    peers: Box<[Option<&'static Peer>]>,
+    pub my_index: u32,
     /// A member never reads back what it shows the others: they may have taken the line away.
     turn: AtomicU64,
     has_posted: AtomicBool,
@@ -104,35 +57,49 @@ pub struct Board {
 }
 
 impl Board {
-    /// A board for the team whose members made `offers`, if it can have one. Every member decides alike.
-    pub fn open(me: u32, offers: &[(Rank, Option<Offer>)]) -> Option<Self> {
-        let own_number = offers[me as usize].1?.page;
-        let pages: Option<Box<[_]>> = offers.iter().map(|&(job_rank, offer)| offer?.find(job_rank)).collect();
-        let Some(pages) = pages.filter(|pages| pages.len() <= MOST_MEMBERS) else {
-            TENANTS.lock()[own_number] = Tenant::Nobody;
-            return None;
-        };
-        let first_turn = offers.iter().filter_map(|&(_, offer)| Some(offer?.turn)).max()?;
-        let own = pages[me as usize];
-        turns_ended(own).store(first_turn, Release);
-        Some(Self {
+    /// No page has been used beyond `first_turn`.
+    pub fn new(
+        my_index: u32,
+        pages: Box<[&'static Page]>,
+        peers: Box<[Option<&'static Peer>]>,
+        first_turn: u64,
+    ) -> Self {
+        let board = Self {
+            own: pages[my_index as usize],
             pages,
-            own,
-            own_number,
-            others: offers.iter().filter_map(|&(job_rank, _)| transport::neighbour(job_rank)).collect(),
+            peers,
+            my_index,
             turn: AtomicU64::new(first_turn),
             has_posted: AtomicBool::new(false),
             limit: AtomicU64::new(first_turn + RING as u64),
             queued: AtomicBool::new(false),
             spins_to_skip: AtomicU32::new(0),
-        })
+        };
+        board.report();
+        board
     }
 
-    /// Gives this rank's page back, for when the others have finished with it.
-    pub fn close(self) {
+    #[inline(always)]
+    pub fn everyone(&self) -> Range<u32> {
+        0..self.pages.len() as u32
+    }
+
+    /// Tells the others that this member has read all that it will of the turns so far.
+    #[inline(always)]
+    pub(super) fn report(&self) {
+        // Release "read".
         turns_ended(self.own).store(self.turn(), Release);
-        let number = self.own_number;
-        TENANTS.lock()[number] = Tenant::Departed(self);
+    }
+
+    /// Whether every member has reported as many turns as this one has ended.
+    pub(super) fn is_read(&self) -> bool {
+        self.slowest().1 >= self.turn()
+    }
+
+    /// It changes whenever the others have something new to see.
+    #[cfg(test)]
+    pub fn state(&self) -> (u64, bool) {
+        (self.turn(), self.has_posted.load(Relaxed))
     }
 
     #[inline(always)]
@@ -143,14 +110,14 @@ impl Board {
     /// The member that has reported the fewest turns, and how many.
     #[inline(never)]
     fn slowest(&self) -> (u32, u64) {
-        // Acquire "read": pairs with `end_turn`.
+        // Acquire "read": pairs with `report`.
         let counts = (0..).zip(self.pages.iter().map(|page| turns_ended(page).load(Acquire)));
         counts.min_by_key(|&(_, count)| count).expect("a team has a member")
     }
 
     /// Posts this turn's note, unless that is done. The error is a member that is too far behind.
     #[inline(always)]
-    pub fn post(&self, signature: u32, note: &Note) -> Result<(), u32> {
+    pub fn post(&self, signature: u32, note: &Note, readers: &Range<u32>) -> Result<(), u32> {
         if self.has_posted.load(Relaxed) {
             return Ok(());
         }
@@ -168,6 +135,11 @@ impl Board {
         // Release "posted": pairs with `has_posted`.
         tag.store(turn + 1, Release);
         self.has_posted.store(true, Relaxed);
+        if readers.len() == 1
+            && let Some(reader) = self.peers[readers.start as usize]
+        {
+            reader.wake();
+        }
         Ok(())
     }
 
@@ -175,34 +147,37 @@ impl Board {
     /// wait, and a member that is ahead would take it back before it is written.
     #[inline(always)]
     pub fn expect_to_post(&self) {
-        prefetch_for_write(line(self.own, self.turn() + 1).as_ptr().cast());
+        prefetch_for_write(std::ptr::from_ref(line(self.own, self.turn() + 1)).cast());
     }
 
     /// Whether another member has posted in this turn.
     #[inline(always)]
-    pub fn has_posted(&self, rank: u32) -> bool {
+    pub fn has_posted(&self, index: u32) -> bool {
         let turn = self.turn();
         // Acquire "posted".
-        line(self.pages[rank as usize], turn)[0].load(Acquire) == turn + 1
+        line(self.pages[index as usize], turn)[0].load(Acquire) == turn + 1
     }
 
     /// The signature and the note of a member that has posted in this turn.
     #[inline(always)]
-    pub fn read(&self, rank: u32) -> (u32, Note) {
-        let [_, signed, words @ ..] = line(self.pages[rank as usize], self.turn());
+    pub fn read(&self, index: u32) -> (u32, Note) {
+        let [_, signed, words @ ..] = line(self.pages[index as usize], self.turn());
         (signed.load(Relaxed) as u32, Note(words.each_ref().map(|word| word.load(Relaxed))))
     }
 
-    /// Sleepers are roused now rather than at each post, since few of those let them go on.
+    /// The `readers` of this turn's note, if several, are roused now rather than at the post, since
+    /// few posts let them go on.
     #[inline(always)]
-    pub fn end_turn(&self) {
+    pub fn end_turn(&self, readers: &Range<u32>) {
         let ended = self.turn() + 1;
         self.turn.store(ended, Relaxed);
         self.has_posted.store(false, Relaxed);
-        if ended.is_multiple_of(REPORT_INTERVAL) {
-            // Release "read".
-            turns_ended(self.own).store(ended, Release);
+        let reports = ended.is_multiple_of(REPORT_INTERVAL);
+        if reports {
+            self.report();
         }
-        self.others.iter().for_each(|peer| peer.wake());
+        if reports || readers.len() > 1 {
+            self.peers.iter().flatten().for_each(|peer| peer.wake());
+        }
     }
 }

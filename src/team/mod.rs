@@ -2,16 +2,25 @@
 
 mod board;
 mod layout;
+mod pages;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{self, AtomicBool, AtomicU64, AtomicUsize};
 
 use once_cell::sync::OnceCell;
 
 use crate::endpoint::ClientData;
 use crate::segment::Target;
+use crate::sys::processor::prefetch_for_write;
 use crate::topology::{self, Call, Rank, Topology};
-pub use board::{Board, NOTE_BYTES, Note, Offer};
-pub use layout::Layout;
+use crate::transport::shm::Peer;
+#[cfg(test)]
+pub use board::Page;
+pub use board::{Board, NOTE_BYTES, Note};
+pub use layout::{Group, Layout};
+pub use pages::Offer;
+
+/// How many turns of a board a member can be ahead of the slowest.
+const RING: usize = 32;
 
 /// What one process calls a team in the messages that it receives. A number is never reused.
 pub type TeamId = u64;
@@ -46,7 +55,11 @@ pub struct Team {
     members: Option<Box<[Member]>>,
     pub id: TeamId,
     pub layout: Layout,
+    /// The number of this rank's group in the layout.
+    group: u32,
     pub board: Option<Board>,
+    /// Which of this rank's pages the board has.
+    page: usize,
     pub flags: u32,
     pub data: ClientData,
     pub scratch: Option<Scratch>,
@@ -59,10 +72,11 @@ static WORLD: OnceCell<Team> = OnceCell::new();
 
 pub fn install(topology: &Topology, flags: u32) {
     let layout = Layout::new(topology.places.iter().map(|place| place.neighbourhood));
+    let mut world = Team { flags, ..Team::new(topology.rank, None, layout) };
     // No team is older, so every rank's offer is the same.
     let offer = Offer::reserve();
-    let board = Board::open(topology.rank, &(0..topology.size).map(|rank| (rank, offer)).collect::<Vec<_>>());
-    WORLD.get_or_init(|| Team { board, flags, ..Team::new(topology.rank, None, layout) });
+    world.open_board(|_| offer);
+    WORLD.get_or_init(|| world);
 }
 
 /// The primordial team, for a `call` that is an error before start-up.
@@ -79,14 +93,22 @@ impl Team {
             size: layout.size(),
             id: members.as_ref().map_or(WORLD_ID, |members| members[rank as usize].id),
             members,
+            group: layout.group_of(rank),
             layout,
             board: None,
+            page: 0,
             flags: 0,
             data: ClientData::default(),
             scratch: None,
             phase: Phase::default(),
             by_job_rank: OnceCell::new(),
         }
+    }
+
+    /// The members that share memory with this rank, itself among them.
+    #[inline]
+    pub fn neighbours(&self) -> &Group {
+        self.layout.group(self.group)
     }
 
     /// The endpoint at `rank`, if the team has such a rank.

@@ -1,54 +1,97 @@
-//! Schedules with a block for each rank: scatter, gather and exchange.
+//! Schedules that collect or deal out a block for each rank: gather, scatter and gather-all.
 //!
-//! Small blocks travel together, in a logarithmic number of steps. Bulk ones go straight to where
-//! they belong, so that each byte is moved once.
+//! Small blocks travel together, up a tree on each host and then between the hosts' leaders. Bulk
+//! ones go straight to where they belong, so that each byte is moved once.
 
 use std::ops::Range;
 
-use super::combining::doublings;
-use super::tree::Node;
+use super::Shape;
+use super::combining::down;
+use super::tree::{Links, doublings};
 use crate::coll::plan::Area::{self, Dest, Source, Temp};
-use crate::coll::plan::{Flow, Span, Stage};
+use crate::coll::plan::{Flow, Hop, Move, Span, Stage};
+use crate::team::{Group, Layout};
 
-const RADIX: u32 = 8;
+pub const RADIX: u32 = 8;
 
-/// `positions`, counted round the team from `origin`, as one or two runs that do not wrap. Each
-/// comes with the position that it starts at.
-fn runs(positions: Range<u32>, origin: u32, size: u32) -> impl Iterator<Item = (u32, Range<u32>)> {
-    let wrap = (size - origin).clamp(positions.start, positions.end);
-    let parts = [positions.start..wrap, wrap..positions.end].into_iter().filter(|part| !part.is_empty());
-    parts.map(move |part| {
-        let first = (part.start + origin) % size;
-        (part.start, first..first + part.len() as u32)
-    })
+/// Copies blocks that lie one after another from `from` to their ranks' places in `array`. They are
+/// those of the `members` of a group.
+fn deal(group: &Group, members: Range<u32>, from: Span, array: Area) -> Vec<Move> {
+    let (first, count) = (members.start, members.len() as u32);
+    let one = |index| from.area.block(from.first + index - first).to(array.block(group.rank(index)));
+    match group.step() {
+        _ if count == 0 => Vec::new(),
+        Some(1) => vec![Span { count, ..from }.to(array.block(group.rank(first)))],
+        Some(step) => vec![one(first).repeated(count, [1, step])],
+        None => members.map(one).collect(),
+    }
 }
 
-/// Collects blocks up a tree. `single` is the area with a rank's own block, `whole` the root's array.
-fn collect(size: u32, me: u32, root: u32, radix: u32, [single, whole]: [Area; 2]) -> Vec<Stage> {
-    let position = (me + size - root) % size;
-    let node = Node::new(position, size, radix);
-    let is_leaf = node.parent.is_some() && node.children.is_empty();
-    let place = |(at, ranks): (u32, Range<u32>)| match node.parent {
-        None => whole.blocks(ranks.start, ranks.len() as u32),
-        Some(_) if is_leaf => single.block(0),
-        Some(_) => Temp.blocks(at - position, ranks.len() as u32),
+/// Copies a block for each rank, which lie host by host from `from`, to `array` in rank order.
+pub fn into_rank_order(layout: &Layout, from: Span, array: Area) -> Vec<Move> {
+    let start = |group: &Group| from.area.block(from.first + group.offset);
+    layout.groups().iter().flat_map(|group| deal(group, 0..group.len, start(group), array)).collect()
+}
+
+/// Collects the blocks of a subtree from `start` on, and passes them to the parent.
+fn collect(links: &Links, own: Span, start: Span) -> Vec<Stage> {
+    let to_parent = |span: Span| {
+        Stage::new(Flow::Independent, Vec::new(), Vec::from_iter(links.parent.map(|it| span.with(it))))
     };
-    let hops = |subtree: &Range<u32>, peer: u32| {
-        runs(subtree.clone(), root, size).map(move |run| place(run).with((peer + root) % size))
+    if links.parent.is_some() && links.children.is_empty() {
+        return vec![to_parent(own)];
+    }
+    let mut held = Span { count: 1, ..start };
+    let receive = |(&child, &weight)| {
+        held.count += weight;
+        start.area.blocks(held.end() - weight, weight).with(child)
     };
-    let own = (!is_leaf).then(|| (single.block(0), place((position, me..me + 1))));
-    let receives = node.children.iter().flat_map(|child| hops(child, child.start));
-    let sends = node.parent.into_iter().flat_map(|parent| hops(&node.subtree, parent));
+    let receives = links.children.iter().zip(&links.weights).map(receive).collect();
     vec![
-        Stage::copying(own.into_iter().collect()),
-        Stage::new(Flow::Independent, receives.collect(), Vec::new()),
-        Stage::new(Flow::Independent, Vec::new(), sends.collect()),
+        Stage::copying(vec![own.to(start)]),
+        Stage::new(Flow::Independent, receives, Vec::new()),
+        to_parent(held),
     ]
 }
 
-pub fn gather(size: u32, me: u32, root: u32, bulk: bool) -> Vec<Stage> {
-    if !bulk || size <= RADIX {
-        return collect(size, me, root, RADIX, [Source, Dest]);
+/// A gather from each rank's block in `single` to the root's `array`.
+fn to_root(layout: &Layout, me: u32, shape: Shape, [single, array]: [Area; 2]) -> Vec<Stage> {
+    let (size, hosts, root, own) = (layout.size(), layout.group_count(), shape.root, single.block(0));
+    if shape.bulk || size <= RADIX + 1 && (hosts == 1 || hosts == size) {
+        if me != root {
+            return vec![Stage::new(Flow::Independent, Vec::new(), vec![own.with(root)])];
+        }
+        let receives = (root + 1..size).chain(0..root).map(|rank| array.block(rank).with(rank)).collect();
+        return vec![
+            Stage::copying(vec![own.to(array.block(me))]),
+            Stage::new(Flow::Independent, receives, Vec::new()),
+        ];
+    }
+    let mut stages = collect(&Links::across_hosts(layout, me, shape, RADIX), own, Temp.block(0));
+    if me == root {
+        // The tree counts round the root's host from the root, and then round the other hosts.
+        let home = layout.group_of(root);
+        let (group, others) =
+            (layout.group(home), (home + 1..hosts).chain(0..home).map(|it| layout.group(it)));
+        let index = group.index_of(root).expect("the root is in its own group");
+        let mut at = 0;
+        let runs = [(group, index..group.len), (group, 0..index)]
+            .into_iter()
+            .chain(others.map(|it| (it, 0..it.len)));
+        let copies = runs.flat_map(|(group, members)| {
+            let from = Temp.block(at);
+            at += members.len() as u32;
+            deal(group, members, from, array)
+        });
+        stages.push(Stage::copying(copies.collect()));
+    }
+    stages
+}
+
+pub fn gather(layout: &Layout, me: u32, shape: Shape) -> Vec<Stage> {
+    let (size, root) = (layout.size(), shape.root);
+    if !shape.bulk || size <= RADIX {
+        return to_root(layout, me, shape, [Source, Dest]);
     }
     // The root invites a few senders at a time, or it would have to hold everyone's early data.
     let invitation = |peer| Source.blocks(0, 0).with(peer);
@@ -60,7 +103,7 @@ pub fn gather(size: u32, me: u32, root: u32, bulk: bool) -> Vec<Stage> {
             Stage::new(Flow::Independent, Vec::new(), vec![Source.block(0).with(root)]),
         ];
     }
-    let mut stages = vec![Stage::copying(vec![(Source.block(0), Dest.block(me))])];
+    let mut stages = vec![Stage::copying(vec![Source.block(0).to(Dest.block(me))])];
     stages.extend((1..size).map(|position| {
         let next = (position + RADIX < size).then(|| invitation(rank_at(position + RADIX)));
         let sender = rank_at(position);
@@ -70,70 +113,50 @@ pub fn gather(size: u32, me: u32, root: u32, bulk: bool) -> Vec<Stage> {
 }
 
 /// A gather, run backwards.
-pub fn scatter(size: u32, me: u32, root: u32, bulk: bool) -> Vec<Stage> {
-    let forwards = collect(size, me, root, if bulk { size } else { RADIX }, [Dest, Source]);
-    let reverse = |Stage { copies, receives, sends, flow }| {
-        let copies = copies.into_iter().map(|(from, to)| (to, from)).collect();
-        Stage { copies, receives: sends, sends: receives, flow }
-    };
-    forwards.into_iter().rev().map(reverse).collect()
+pub fn scatter(layout: &Layout, me: u32, shape: Shape) -> Vec<Stage> {
+    to_root(layout, me, shape, [Dest, Source]).into_iter().rev().map(Stage::reversed).collect()
 }
 
-/// Each step doubles the run of blocks that a rank holds, which starts with its own.
-pub fn gather_all(size: u32, me: u32) -> Vec<Stage> {
-    let mut stages = vec![Stage::copying(vec![(Source.block(0), Dest.block(me))])];
-    for held in doublings(size) {
-        let hops = |owner, peer| {
-            let blocks = runs(0..held.min(size - held), owner, size);
-            blocks.map(|(_, ranks)| Dest.blocks(ranks.start, ranks.len() as u32).with(peer)).collect()
+/// Each host gathers to its leader, the leaders gather from each other, and each tells its host.
+pub fn gather_all(layout: &Layout, me: u32, shape: Shape) -> Vec<Stage> {
+    let (size, hosts, own) = (layout.size(), layout.group_count(), Source.block(0));
+    if hosts == 1 {
+        let keep_own = Stage::copying(vec![own.to(Dest.block(me))]);
+        return [keep_own].into_iter().chain(double(size, me, |rank| Dest.block(rank).with(rank))).collect();
+    }
+    let links = Links::on_host(layout, me, shape, RADIX);
+    let mut stages;
+    if links.parent.is_some() {
+        stages = collect(&links, own, Temp.block(0));
+    } else {
+        let (area, mine) = (if layout.is_in_blocks() { Dest } else { Temp }, layout.group_of(me));
+        let blocks_of = |host| {
+            let group = layout.group(host);
+            area.blocks(group.offset, group.len).with(group.rank(0))
         };
-        let (ahead, behind) = ((me + held) % size, (me + size - held) % size);
-        stages.push(Stage::new(Flow::Independent, hops(ahead, ahead), hops(me, behind)));
+        stages = collect(&links, own, blocks_of(mine).span);
+        stages.extend(double(hosts, mine, blocks_of));
+        stages.extend((area == Temp).then(|| Stage::copying(into_rank_order(layout, Temp.block(0), Dest))));
     }
+    let radix = if shape.short_array { RADIX } else { 2 };
+    stages.push(down(&Links::on_host(layout, me, shape, radix), Dest.blocks(0, size)));
     stages
 }
 
-pub fn exchange(size: u32, me: u32, bulk: bool) -> Vec<Stage> {
-    if !bulk && size > RADIX {
-        return bruck_exchange(size, me);
-    }
-    let distances: Vec<u32> = (1..size).collect();
-    let batches = distances.chunks(RADIX as usize).map(|batch| {
-        let hop = |area: Area, peer: u32| area.block(peer % size).with(peer % size);
-        let receives = batch.iter().map(|distance| hop(Dest, me + size - distance)).collect();
-        let sends = batch.iter().map(|distance| hop(Source, me + distance)).collect();
-        Stage::new(Flow::Independent, receives, sends)
-    });
-    [Stage::copying(vec![(Source.block(me), Dest.block(me))])].into_iter().chain(batches).collect()
-}
-
-/// Bruck's algorithm. Block `i` of the temporary has `i` ranks to travel, and makes one hop for each
-/// bit of that. After those blocks come two half-size areas, for packing what leaves and arrives.
-fn bruck_exchange(size: u32, me: u32) -> Vec<Stage> {
-    let (leaving, arriving) = (size, size + size / 2);
-    let rotate = |(at, ranks): (u32, Range<u32>)| {
-        (Source.blocks(ranks.start, ranks.len() as u32), Temp.blocks(at, ranks.len() as u32))
-    };
-    let mut copies: Vec<(Span, Span)> = runs(0..size, me, size).map(rotate).collect();
-    let mut stages = Vec::new();
-    for hop in doublings(size) {
-        let (mut packed, mut unpacking) = (0, Vec::new());
-        for first in (hop..size).step_by(2 * hop as usize) {
-            let count = hop.min(size - first);
-            copies.push((Temp.blocks(first, count), Temp.blocks(leaving + packed, count)));
-            unpacking.push((Temp.blocks(arriving + packed, count), Temp.blocks(first, count)));
-            packed += count;
-        }
-        stages.push(Stage {
-            copies: std::mem::replace(&mut copies, unpacking),
-            receives: vec![Temp.blocks(arriving, packed).with((me + size - hop) % size)],
-            sends: vec![Temp.blocks(leaving, packed).with((me + hop) % size)],
-            flow: Flow::Independent,
-        });
-    }
-    copies.extend(
-        (0..size).map(|travelled| (Temp.block(travelled), Dest.block((me + size - travelled) % size))),
-    );
-    stages.push(Stage::copying(copies));
-    stages
+/// Bruck's gather-all among `count` parties, of which `party` gives the rank and the blocks. Each
+/// step doubles the run of parties whose blocks one holds, which starts with its own.
+fn double(count: u32, me: u32, party: impl Fn(u32) -> Hop) -> impl Iterator<Item = Stage> {
+    doublings(count).map(move |held| {
+        let hops = |first: u32, peer| {
+            let end = first + held.min(count - held);
+            let runs = [first..end.min(count), 0..end.saturating_sub(count)];
+            let hop = |run: Range<u32>| {
+                let (first, last) = (party(run.start).span, party(run.end - 1).span);
+                Span { count: last.end() - first.first, ..first }.with(party(peer).peer)
+            };
+            runs.into_iter().filter(|run| !run.is_empty()).map(hop).collect()
+        };
+        let (ahead, behind) = ((me + held) % count, (me + count - held) % count);
+        Stage::new(Flow::Independent, hops(ahead, ahead), hops(me, behind))
+    })
 }

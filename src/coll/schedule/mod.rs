@@ -2,9 +2,10 @@
 
 mod blocks;
 mod combining;
+mod exchange;
 mod tree;
 
-use super::plan::Plan;
+use super::plan::{Area, Plan};
 use crate::team::Layout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,21 +29,30 @@ pub struct Shape {
     pub root: u32,
     /// Whether moving a block costs more than a message's latency.
     pub bulk: bool,
+    /// Whether a block for each rank is so little that a host's messages are worth sending together.
+    pub short_array: bool,
     /// Whether operands must go up one tree, in rank order.
     pub in_order: bool,
+    /// Whether boards do the work within hosts. Only leaders then have a plan, and in a reduction
+    /// it starts with the host's sum in the [`sum_area`].
+    pub on_board: bool,
+}
+
+/// Where a rank adds up what it receives.
+pub fn sum_area(shape: Shape, me: u32) -> Area {
+    if shape.pattern == Pattern::Reduce && me != shape.root { Area::Temp } else { Area::Dest }
 }
 
 pub fn plan(layout: &Layout, me: u32, shape: Shape) -> Plan {
-    let (size, Shape { root, bulk, .. }) = (layout.size(), shape);
     Plan::new(match shape.pattern {
-        Pattern::Barrier => combining::barrier(layout, me),
+        Pattern::Barrier => combining::barrier(layout, me, shape),
         Pattern::Broadcast => combining::broadcast(layout, me, shape),
         Pattern::Reduce => combining::reduce(layout, me, shape),
         Pattern::ReduceAll => combining::reduce_all(layout, me, shape),
-        Pattern::Scatter => blocks::scatter(size, me, root, bulk),
-        Pattern::Gather => blocks::gather(size, me, root, bulk),
-        Pattern::GatherAll => blocks::gather_all(size, me),
-        Pattern::Exchange => blocks::exchange(size, me, bulk),
+        Pattern::Scatter => blocks::scatter(layout, me, shape),
+        Pattern::Gather => blocks::gather(layout, me, shape),
+        Pattern::GatherAll => blocks::gather_all(layout, me, shape),
+        Pattern::Exchange => exchange::exchange(layout, me, shape),
     })
 }
 
@@ -50,14 +60,22 @@ pub fn plan(layout: &Layout, me: u32, shape: Shape) -> Plan {
 mod tests {
     use super::*;
 
+    use Pattern::*;
+
+    const PATTERNS: [Pattern; 8] =
+        [Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange];
+
+    fn small(pattern: Pattern, root: u32, short_array: bool) -> Shape {
+        Shape { pattern, root, bulk: false, short_array, in_order: false, on_board: false }
+    }
+
     #[test]
     fn small_collectives_take_few_messages_on_a_large_team() {
-        use Pattern::*;
         for per_host in [1, 48, 4000] {
             let layout = Layout::new((0..4000).map(|rank| rank / per_host));
-            for pattern in [Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange] {
+            for pattern in PATTERNS {
                 for me in [0, 1, 48, 1999, 3999] {
-                    let plan = plan(&layout, me, Shape { pattern, root: 0, bulk: false, in_order: false });
+                    let plan = plan(&layout, me, small(pattern, 0, false));
                     let messages: usize =
                         plan.stages.iter().map(|it| it.sends.len() + it.receives.len()).sum();
                     assert!(plan.stages.len() <= 14 && messages <= 48, "{pattern:?} on rank {me}: {plan:?}");
@@ -66,14 +84,27 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_broadcast_enters_each_other_host_once() {
-        let layout = Layout::new((0..60).map(|rank| rank % 7));
-        let shape = Shape { pattern: Pattern::Broadcast, root: 33, bulk: true, in_order: false };
-        let crossings = |me| {
-            let sends = plan(&layout, me, shape).stages.into_iter().flat_map(|stage| stage.sends);
+    fn messages_between_hosts(layout: &Layout, shape: Shape) -> usize {
+        let sent_by = |me| {
+            let sends = plan(layout, me, shape).stages.into_iter().flat_map(|stage| stage.sends);
             sends.filter(|send| layout.group_of(send.peer) != layout.group_of(me)).count()
         };
-        assert_eq!((0..60).map(crossings).sum::<usize>(), 6);
+        (0..layout.size()).map(sent_by).sum()
+    }
+
+    #[test]
+    fn more_ranks_on_each_host_send_no_more_between_hosts() {
+        for (hosts, pattern) in [4, 13].into_iter().flat_map(|hosts| PATTERNS.map(|it| (hosts, it))) {
+            let count = |layout| messages_between_hosts(&layout, small(pattern, 0, true));
+            let with_one = count(Layout::new(0..hosts));
+            assert_eq!(count(Layout::new((0..8 * hosts).map(|rank| rank / 8))), with_one, "{pattern:?}");
+            assert_eq!(count(Layout::new((0..8 * hosts).map(|rank| rank % hosts))), with_one, "{pattern:?}");
+        }
+    }
+
+    #[test]
+    fn a_bulk_broadcast_enters_each_other_host_once() {
+        let shape = Shape { bulk: true, ..small(Broadcast, 33, false) };
+        assert_eq!(messages_between_hosts(&Layout::new((0..60).map(|rank| rank % 7)), shape), 6);
     }
 }

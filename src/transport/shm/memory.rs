@@ -53,7 +53,7 @@ pub const fn lanes_in_use(status: u32) -> usize {
 }
 
 /// Words that a rank writes and its neighbours read, for the layers above. They start on a line.
-pub type Notices = [AtomicU64; 4352];
+pub type Notices = [AtomicU64; 34816];
 
 const _: () = assert!(std::mem::offset_of!(Mailbox, bell) == 128);
 // Rings whose size is a multiple of the page would all compete for the same cache sets.

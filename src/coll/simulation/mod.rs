@@ -1,6 +1,8 @@
 //! Whole teams in one thread, against a naive model. Ranks make their calls at random moments, and
 //! the wire reorders messages and is often busy.
 
+mod scale;
+
 use std::ffi::c_void;
 
 use proptest::prelude::*;
@@ -11,7 +13,8 @@ use super::queue::{Label, Queue, Wire};
 use super::schedule::Pattern::{self, *};
 use super::task::Task;
 use super::{Number, Operator, Reduction};
-use crate::team::{Layout, Team};
+use crate::sys::memory::Mapping;
+use crate::team::{Board, Layout, Page, Team};
 use crate::transport::{Busy, Counter};
 
 /// A word is the map `x -> high * x + low`. Composing them is associative and not commutative.
@@ -93,6 +96,7 @@ struct Network {
     /// From, to and what.
     packets: Vec<(u32, u32, Packet)>,
     sender: u32,
+    has_refused: bool,
     random: TestRng,
 }
 
@@ -103,6 +107,7 @@ impl Network {
 
     fn send(&mut self, to: u32, packet: Packet) -> Result<(), Busy> {
         if self.pick(8) == 0 {
+            self.has_refused = true;
             return Err(Busy);
         }
         self.packets.push((self.sender, to, packet));
@@ -120,6 +125,23 @@ impl Wire for Network {
     }
 }
 
+/// Each rank's view of a team. Its boards lie in `memory`, if it is to have any.
+fn team_of(layout: &Layout, me: u32, memory: Option<&Mapping>) -> &'static Team {
+    let mut team = Team::new(me, None, layout.clone());
+    let group = team.neighbours();
+    team.board = memory.map(|memory| {
+        // SAFETY: `boards` has made a zeroed page for each rank, which outlives every use of the team.
+        let page = |index| unsafe { &*(memory.address() as *const Page).add(group.rank(index) as usize) };
+        let (pages, peers) = ((0..group.len).map(page).collect(), vec![None; group.len as usize].into());
+        Board::new(group.index_of(me).unwrap(), pages, peers, 0)
+    });
+    Box::leak(Box::new(team))
+}
+
+fn boards(layout: &Layout) -> Mapping {
+    Mapping::private(layout.size() as usize * size_of::<Page>()).unwrap()
+}
+
 /// One rank's part in one call.
 struct Part {
     source: Vec<u64>,
@@ -134,19 +156,29 @@ struct Rank {
     parts: Vec<Part>,
     started: usize,
     finished: usize,
-    was_busy: bool,
+    /// Whether the wire refused it, or its board may have changed.
+    may_go_on: bool,
+    is_busy: bool,
 }
 
 impl Rank {
-    fn new(me: usize, hosts: &[u32], calls: &[Call], sources: &[Vec<Vec<u64>>]) -> Self {
-        let team = Team::new(me as u32, None, Layout::new(hosts.iter().copied()));
+    fn new(team: &'static Team, calls: &[Call], sources: &[Vec<Vec<u64>>]) -> Self {
+        let me = team.rank as usize;
         let part = |(call, sources): (&Call, &Vec<Vec<u64>>)| {
             let expected = call.model(me, sources);
             let (dest, unfinished) = (vec![0; expected.len()], Box::leak(Box::default()));
             Part { source: sources[me].clone(), dest, expected, unfinished }
         };
-        let (team, parts) = (Box::leak(Box::new(team)), calls.iter().zip(sources).map(part).collect());
-        Self { team, queue: Queue::default(), parts, started: 0, finished: 0, was_busy: false }
+        let parts = calls.iter().zip(sources).map(part).collect();
+        Self {
+            team,
+            queue: Queue::default(),
+            parts,
+            started: 0,
+            finished: 0,
+            may_go_on: false,
+            is_busy: false,
+        }
     }
 
     fn start(&mut self, call: Call) {
@@ -167,17 +199,20 @@ impl Rank {
 }
 
 /// `late` makes no call until nothing else can happen. Returns how many the others finished by then.
-fn simulate(hosts: &[u32], calls: &[Call], late: usize, random: TestRng) -> usize {
+fn simulate((hosts, has_boards): &(Vec<u32>, bool), calls: &[Call], late: usize, random: TestRng) -> usize {
     let size = hosts.len();
     let sources: Vec<Vec<_>> =
         calls.iter().map(|call| (0..size).map(|it| call.source(it, size)).collect()).collect();
-    let mut ranks: Vec<_> = (0..size).map(|me| Rank::new(me, hosts, calls, &sources)).collect();
-    let mut network = Network { packets: Vec::new(), sender: 0, random };
+    let layout = Layout::new(hosts.iter().copied());
+    let memory = has_boards.then(|| boards(&layout));
+    let rank = |me| Rank::new(team_of(&layout, me, memory.as_ref()), calls, &sources);
+    let mut ranks: Vec<_> = (0..layout.size()).map(rank).collect();
+    let mut network = Network { packets: Vec::new(), sender: 0, has_refused: false, random };
     let mut head_start = None;
     loop {
         let may_start =
             |me: usize, rank: &Rank| rank.started < calls.len() && (me != late || head_start.is_some());
-        let able: Vec<_> = (0..size).filter(|&me| ranks[me].was_busy || may_start(me, &ranks[me])).collect();
+        let able: Vec<_> = (0..size).filter(|&me| ranks[me].may_go_on || may_start(me, &ranks[me])).collect();
         if able.is_empty() && network.packets.is_empty() {
             match head_start {
                 Some(head_start) => break assert_finished(&ranks, calls, head_start),
@@ -200,8 +235,15 @@ fn simulate(hosts: &[u32], calls: &[Call], late: usize, random: TestRng) -> usiz
             }
             to as usize
         };
-        network.sender = me as u32;
-        ranks[me].was_busy = ranks[me].queue.advance(&mut network).is_err();
+        (network.sender, network.has_refused) = (me as u32, false);
+        let board_state = |rank: &Rank| rank.team.board.as_ref().map(Board::state);
+        let before = board_state(&ranks[me]);
+        ranks[me].is_busy = ranks[me].queue.advance(&mut network).is_err();
+        ranks[me].may_go_on = network.has_refused;
+        if board_state(&ranks[me]) != before {
+            let neighbours = ranks.iter_mut().zip(hosts).filter(|&(_, &host)| host == hosts[me]);
+            neighbours.for_each(|(rank, _)| rank.may_go_on |= rank.is_busy);
+        }
         check_newly_finished(&mut ranks, me, calls);
     }
 }
@@ -226,20 +268,32 @@ fn assert_finished(ranks: &[Rank], calls: &[Call], head_start: usize) -> usize {
     head_start
 }
 
-/// The host of each rank, and calls whose blocks are `(words an element, elements)` from `blocks`.
+/// The host of each rank, whether they have boards, and calls whose blocks are `(words an element, elements)` from `blocks`.
 fn scenario(
     most_ranks: usize,
     blocks: impl Strategy<Value = (usize, usize)> + Clone,
-) -> impl Strategy<Value = (Vec<u32>, Vec<Call>, TestRng)> {
-    (1..=most_ranks, prop::sample::select(vec![1u32, 2, 3, 7, 1000])).prop_flat_map(move |(size, hosts)| {
-        let patterns = vec![Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange];
-        let parts = (prop::sample::select(patterns), 0..size, blocks.clone(), any::<[bool; 2]>());
-        let call = parts.prop_map(|(pattern, root, (element_words, count), [ordered, in_place])| {
-            let root = if matches!(pattern, Broadcast | Reduce | Scatter | Gather) { root } else { 0 };
-            Call { pattern, root, element_words, count, ordered, in_place }
-        });
-        (prop::collection::vec(0..hosts, size), prop::collection::vec(call, 1..8), any_random())
-    })
+) -> impl Strategy<Value = ((Vec<u32>, bool), Vec<Call>, TestRng)> {
+    (1..=most_ranks, prop::sample::select(vec![1u32, 2, 3, 7, 11, 1000])).prop_flat_map(
+        move |(size, hosts)| {
+            let patterns = vec![Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange];
+            let parts = (prop::sample::select(patterns), 0..size, blocks.clone(), any::<[bool; 2]>());
+            let call = parts.prop_map(|(pattern, root, (element_words, count), [ordered, in_place])| {
+                let root = if matches!(pattern, Broadcast | Reduce | Scatter | Gather) { root } else { 0 };
+                Call { pattern, root, element_words, count, ordered, in_place }
+            });
+            // As launchers deal ranks out, or anyhow.
+            let placed =
+                (prop::collection::vec(0..hosts, size), 0..3).prop_map(move |(mut places, manner)| {
+                    match manner {
+                        0 => places.sort_unstable(),
+                        1 => (0..).zip(&mut places).for_each(|(rank, place)| *place = rank % hosts),
+                        _ => {}
+                    }
+                    places
+                });
+            ((placed, any::<bool>()), prop::collection::vec(call, 1..8), any_random())
+        },
+    )
 }
 
 fn any_random() -> impl Strategy<Value = TestRng> {
@@ -257,8 +311,8 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 #[test]
 fn small_blocks_on_many_ranks() {
-    proptest!(seeded(150), |((hosts, calls, random) in scenario(90, (1..3usize, 0..3usize)))| {
-        simulate(&hosts, &calls, hosts.len() / 2, random);
+    proptest!(seeded(200), |((hosts, calls, random) in scenario(90, (1..3usize, 0..3usize)))| {
+        simulate(&hosts, &calls, hosts.0.len() / 2, random);
     });
 }
 
@@ -281,7 +335,9 @@ fn blocks_and_elements_larger_than_a_sender_may_be_ahead() {
 fn a_root_runs_ahead_of_a_late_rank_but_not_far() {
     proptest!(seeded(1), |(random in any_random())| {
         let call = Call { pattern: Broadcast, root: 0, element_words: 1, count: 1, ordered: false, in_place: false };
-        let head_start = simulate(&[0, 0], &[call; 3000], 1, random);
+        let head_start = simulate(&(vec![0, 0], false), &[call; 3000], 1, random.clone());
         prop_assert!((500..=1024).contains(&head_start), "{head_start}");
+        // The board holds 32, and the root sends the next to the other host before it posts.
+        prop_assert_eq!(simulate(&(vec![0, 0, 1, 1], true), &[call; 100], 1, random), 33);
     });
 }
