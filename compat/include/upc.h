@@ -98,5 +98,8 @@ GASNETI_UPC_INLINE void upc_unlock(gasneti_upc_lock_ptr_t __ptr) { gasneti_upc_u
 GASNETI_UPC_COPIES(upc_, , void, (void), GASNETI_UPC_BLOCKING)
 
 #include "bupc_extensions.h"
+#ifdef __UPC__
+#include "upc_implied.h"
+#endif
 
 #endif

@@ -196,14 +196,28 @@ GASNETI_UPC_INLINE void gasneti_upc_close(const volatile void *__p, unsigned lon
         gasneti_upc_close_access((unsigned long)__p, __size, __mode);
 }
 
+/* The two outcomes of bupc_assert_type. The second must stay a call, or its warning is lost. */
+GASNETI_UPC_INLINE int gasneti_upc_types_agree(void) { return 1; }
+#if !defined(__clang__) || __clang_major__ >= 14
+__attribute__((__warning__("bupc_assert_type: the two types differ")))
+#endif
+__attribute__((__noinline__, __unused__)) static int gasneti_upc_types_differ(void) {
+    __asm__ __volatile__("");
+    return 0;
+}
+
+#ifdef __GNUC_GNU_INLINE__
+enum { gasneti_upc_has_gnu_inline };
+#endif
+
 /* Whether this thread is inside a controlling upc_forall. */
 extern int gasneti_upc_in_forall;
 __attribute__((__weak__, __visibility__("default"))) int gasneti_upc_in_forall;
 
 typedef struct {
     int is_controlling;
-    /* Set if the loop visits every iteration and has to test its affinity. */
-    int tests_each;
+    /* Set if the loop visits only this thread's iterations. The other fields count only then. */
+    int is_planned;
     long index;
     /* The element that `index` stands for, counted within this thread. */
     long local;
@@ -229,22 +243,46 @@ GASNETI_UPC_INLINE int gasneti_upc_owns_pointer(const volatile void *__p) {
     return (int)GASNETI_UPC_THREAD(__p) == gasneti_upc_job.my_thread;
 }
 
+GASNETI_UPC_INLINE long gasneti_upc_threads(void) { return GASNETI_UPC_THREADS; }
+
+/* `n` is below 2^42. */
 GASNETI_UPC_INLINE int gasneti_upc_owns_index(long __n) {
-    /* A hash may be too large for the multiplication. */
-    if (__builtin_expect((unsigned long)__n >> 53 != 0, 0))
-        return (int)((unsigned long)__n % (unsigned long)GASNETI_UPC_THREADS) == gasneti_upc_job.my_thread;
     return __n - gasneti_upc_divide_by_threads(__n) * GASNETI_UPC_THREADS == gasneti_upc_job.my_thread;
 }
 
+GASNETI_UPC_INLINE int gasneti_upc_is_below(long __index, long __length) {
+    return (unsigned long)__index < (unsigned long)__length;
+}
+
+/* A plan takes only values from which nothing that it computes can overflow. They come as doubles,
+ * which hold such a value of any integer type exactly, and never make a large one look small. */
+GASNETI_UPC_INLINE int gasneti_upc_is_small(double __n) { return __n > -2e12 && __n < 2e12; }
+
+/* Whether a counter runs from `first` to `end` as an integer would. The comparison converts it and its
+ * limit to one type, and its own type may be too narrow to reach the end. */
+GASNETI_UPC_INLINE int gasneti_upc_counts_exactly(double __first, double __first_compared, double __end_compared,
+                                                  long __end, double __end_reached) {
+    return gasneti_upc_is_small(__first) && gasneti_upc_is_small(__end_compared) && __first == __first_compared &&
+           __end_compared == (double)__end && __end_compared == __end_reached && __first < __end_compared;
+}
+
+/* How far an index is ahead of the counter, given its values in the first and the last iteration. If it
+ * wraps around in between, it grows by less than the counter does. */
+GASNETI_UPC_INLINE long gasneti_upc_shift_of(long __first, long __last, double __low, double __high,
+                                             int *__is_regular) {
+    *__is_regular = gasneti_upc_is_small(__low) && __high - __low == (double)(__last - __first);
+    return *__is_regular ? (long)__low - __first : 0;
+}
+
 /* Goes to this thread's first iteration from `first` on. */
-GASNETI_UPC_INLINE int gasneti_upc_loop_seek(gasneti_upc_loop_t *__loop, long __first, long __shift, long __block,
-                                             int __is_regular) {
+GASNETI_UPC_INLINE void gasneti_upc_loop_seek(gasneti_upc_loop_t *__loop, long __first, long __shift, long __block,
+                                              int __is_regular) {
     long __round, __into_mine;
     __loop->index = __first;
     __loop->shift = __shift;
     __loop->block = __block;
-    __loop->tests_each = __loop->is_controlling && !(__is_regular && __block > 0);
-    if (!__loop->is_controlling || __loop->tests_each) return 0;
+    __loop->is_planned = __loop->is_controlling && __is_regular && __block > 0;
+    if (!__loop->is_planned) return;
     __round = gasneti_upc_divide(__first + __shift - gasneti_upc_job.my_thread * __block, __block * GASNETI_UPC_THREADS);
     __into_mine = __first + __shift - (__round * GASNETI_UPC_THREADS + gasneti_upc_job.my_thread) * __block;
     if (__into_mine >= __block) {
@@ -255,15 +293,16 @@ GASNETI_UPC_INLINE int gasneti_upc_loop_seek(gasneti_upc_loop_t *__loop, long __
     __loop->local = __round * __block + __into_mine;
     __loop->left_in_block = __block - __into_mine;
     __loop->gap = __block * (GASNETI_UPC_THREADS - 1);
-    return 1;
 }
 
-/* The same for the affinity `&origin[index + offset]`, where each step is a row of `row` elements. */
-GASNETI_UPC_INLINE int gasneti_upc_loop_seek_pointer(gasneti_upc_loop_t *__loop, long __first, long __offset,
-                                                     const volatile void *__origin, long __block, long __row) {
+/* The same for the affinity `&origin[index + shift]`, where each step is a row of `row` elements. */
+GASNETI_UPC_INLINE void gasneti_upc_loop_seek_pointer(gasneti_upc_loop_t *__loop, long __first, long __shift,
+                                                      const volatile void *__origin, long __block, long __row,
+                                                      int __is_regular) {
     long __start = (long)GASNETI_UPC_THREAD(__origin) * __block + (long)GASNETI_UPC_PHASE(__origin);
-    return gasneti_upc_loop_seek(__loop, __first, __start / __row + __offset, __block / __row,
-                                 __block % __row == 0 && __start % __row == 0);
+    if (__row == 0) __row = 1, __is_regular = 0;
+    gasneti_upc_loop_seek(__loop, __first, __start / __row + __shift, __block / __row,
+                          __is_regular && __block % __row == 0 && __start % __row == 0);
 }
 
 GASNETI_UPC_INLINE void gasneti_upc_loop_step(gasneti_upc_loop_t *__loop) {
@@ -298,7 +337,7 @@ GASNETI_UPC_INLINE int gasneti_upc_loop_next_run(gasneti_upc_loop_t *__loop, lon
 /* If `p[index]` is this thread's in each of its iterations, the address that `local` counts from. */
 GASNETI_UPC_INLINE void *gasneti_upc_loop_part(const gasneti_upc_loop_t *__loop, const volatile void *__p,
                                                unsigned long __size, long __block) {
-    if (!__loop->is_controlling || __loop->tests_each || __loop->block != __block ||
+    if (!__loop->is_planned || __loop->block != __block ||
         __loop->shift != (long)GASNETI_UPC_THREAD(__p) * __block + (long)GASNETI_UPC_PHASE(__p))
         return (void *)0;
     return (void *)(gasneti_upc_job.bases[gasneti_upc_job.my_thread] + GASNETI_UPC_OFFSET(__p) -

@@ -9,7 +9,7 @@ use super::arena::{self, Arena};
 use super::service::Guard;
 use super::{Shared, pointer};
 use crate::config::parse;
-use crate::config::settings::upc::{NO_WARN, POLITE_SYNC, REQUIRE_SHARED_SIZE, SHARED_HEAP_SIZE};
+use crate::config::settings::upc::{NO_WARN, POLITE_SYNC, REQUIRE_SHARED_SIZE, SHARED_HEAP_SIZE, SIZE_WARN};
 use crate::error::{self, fatal};
 use crate::segment::{self, Target};
 use crate::sys::{cpus, memory};
@@ -152,7 +152,7 @@ pub fn segment_size(static_end: usize, limit: usize, source: &str) -> usize {
             format!("a shared heap of {asked} bytes was asked for, but {source} leaves room for {room}");
         if *REQUIRE_SHARED_SIZE.get() {
             fatal!("{shortfall}");
-        } else if !NO_WARN.get() && topology::get().rank == 0 {
+        } else if *SIZE_WARN.get() && !NO_WARN.get() && topology::get().rank == 0 {
             error::report(format_args!("{shortfall}; going on with that"));
         }
     }

@@ -9,6 +9,8 @@ crate::config::declare_settings! {
     REQUIRE_SHARED_SIZE: bool = ("UPC_REQUIRE_SHARED_SIZE", "no");
     /// Leave out the warning about a shared heap that is smaller than was asked.
     NO_WARN: bool = ("UPC_NO_WARN", "no");
+    /// The opposite, under the name of upcc's option: give that warning.
+    SIZE_WARN: bool = ("UPC_SIZE_WARN", "yes");
     /// UPC threads give up the processor while they wait, even if each has one to itself.
     POLITE_SYNC: bool = ("UPC_POLITE_SYNC", "no");
     /// The largest signalling put that crosses the network inside messages. A larger one is a put and a post.

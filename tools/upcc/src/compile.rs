@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
+use crate::implied::Implied;
 use crate::options::{Goal, HELP, Input, Options};
 use crate::translate::translate;
-use crate::words;
+use crate::{defaults, words};
 
 const LIBRARY_FROM_BIN: &str = match option_env!("GASNET_LIBDIR_FROM_BIN") {
     Some(path) => path,
@@ -28,7 +29,7 @@ const MACROS: [&str; 12] = [
     "__BERKELEY_UPC_PSHM__=1",
 ];
 
-enum Failure {
+pub(crate) enum Failure {
     Message(String),
     /// The stage that failed has said why.
     Reported,
@@ -40,14 +41,14 @@ impl From<String> for Failure {
     }
 }
 
-struct Driver {
-    options: Options,
+pub(crate) struct Driver {
+    pub options: Options,
     include_folder: PathBuf,
-    library_folder: PathBuf,
-    scratch: tempfile::TempDir,
+    pub library_folder: PathBuf,
+    pub scratch: tempfile::TempDir,
 }
 
-fn command_from(line: &str) -> Result<Command, String> {
+pub(crate) fn command_from(line: &str) -> Result<Command, String> {
     let words = shlex::split(line).unwrap_or_default();
     let (program, arguments) = words.split_first().ok_or(format!("'{line}' is not a command"))?;
     let mut command = Command::new(program);
@@ -55,11 +56,20 @@ fn command_from(line: &str) -> Result<Command, String> {
     Ok(command)
 }
 
-fn c_compiler() -> String {
-    std::env::var("UPCC_CC").ok().filter(|line| !line.trim().is_empty()).unwrap_or_else(|| "cc".to_owned())
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|line| !line.trim().is_empty())
 }
 
-fn write(path: &Path, contents: &[u8]) -> Result<(), String> {
+fn mpi_compiler() -> Option<String> {
+    let on_path = || {
+        std::env::split_paths(&variable("PATH")?)
+            .map(|folder| folder.join("mpicc"))
+            .find(|file| file.is_file())
+    };
+    variable("MPI_CC").or_else(|| shlex::try_quote(on_path()?.to_str()?).ok().map(String::from))
+}
+
+pub(crate) fn write(path: &Path, contents: &[u8]) -> Result<(), String> {
     std::fs::write(path, contents).map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
@@ -70,7 +80,7 @@ fn named_after(source: &Path, extension: &str) -> PathBuf {
 
 impl Driver {
     /// Runs a stage, and returns what it printed if that was piped.
-    fn run(&self, command: &mut Command) -> Result<Vec<u8>, Failure> {
+    pub fn run(&self, command: &mut Command) -> Result<Vec<u8>, Failure> {
         if self.options.is_verbose {
             eprintln!("{}", words::shown(command));
         }
@@ -84,8 +94,13 @@ impl Driver {
         }
     }
 
-    fn compiler(&self) -> Result<Command, String> {
-        let mut command = command_from(&c_compiler())?;
+    pub fn c_compiler(&self) -> String {
+        let for_mpi = || mpi_compiler().filter(|_| self.options.uses_mpi);
+        variable("UPCC_CC").or_else(for_mpi).unwrap_or_else(|| "cc".to_owned())
+    }
+
+    pub fn compiler(&self) -> Result<Command, String> {
+        let mut command = command_from(&self.c_compiler())?;
         command.args(&self.options.compiler_flags);
         Ok(command)
     }
@@ -101,7 +116,7 @@ impl Driver {
             Some(threads) => command.arg("-D__UPC_STATIC_THREADS__=1").arg(format!("-DTHREADS={threads}")),
             None => command.arg("-D__UPC_DYNAMIC_THREADS__=1"),
         };
-        let network = self.options.network.as_deref().unwrap_or("smp").to_ascii_uppercase();
+        let network = self.options.network().to_ascii_uppercase();
         command.arg(format!("-D__BERKELEY_UPC_{}_CONDUIT__=1", network.replace('-', "_")));
         command.arg("-include").arg(self.include_folder.join("upc_translated.h"));
         command.args(&self.options.preprocessor_flags);
@@ -129,17 +144,26 @@ impl Driver {
     }
 
     fn translated(&self, source: &Path, target: &Path) -> Result<Vec<u8>, Failure> {
-        let mut preprocessor = self.preprocessor(source)?;
-        let preprocessed =
-            self.run(preprocessor.args(self.dependency_flags(target)).stdout(Stdio::piped()))?;
-        if self.options.keeps_files {
-            write(&named_after(source, "i"), &preprocessed)?;
-        }
-        let translation = translate(&preprocessed, self.options.target).map_err(|error| {
+        let mut implied = Implied::default();
+        let outcome = loop {
+            let mut preprocessor = self.preprocessor(source)?;
+            implied.add_to(&mut preprocessor, &self.include_folder);
+            let preprocessed =
+                self.run(preprocessor.args(self.dependency_flags(target)).stdout(Stdio::piped()))?;
+            if self.options.keeps_files {
+                write(&named_after(source, "i"), &preprocessed)?;
+            }
+            let mut undeclared = Vec::new();
+            let outcome = translate(&preprocessed, self.options.target, &mut undeclared);
+            if !implied.grow(&undeclared) {
+                break outcome;
+            }
+        };
+        let translation = outcome.map_err(|error| {
             eprintln!("{error}");
             Failure::Reported
         })?;
-        let has = |flag: &str| self.options.compiler_flags.iter().any(|given| given == flag);
+        let has = |flag| self.options.has_flag(flag);
         if !has("-w") && !translation.warnings.is_empty() {
             translation.warnings.iter().for_each(|warning| eprintln!("{warning}"));
             if has("-Werror") {
@@ -152,7 +176,10 @@ impl Driver {
     /// Takes one source as far as the goal, or to an object for the linker. Returns the file made.
     fn compile(&self, source: &Path, number: usize) -> Result<PathBuf, Failure> {
         let goal = self.options.goal;
-        let named = |extension| self.options.output.clone().unwrap_or_else(|| named_after(source, extension));
+        let is_translated = source.to_string_lossy().ends_with(".trans.c");
+        let original = if is_translated { &source.with_extension("") } else { source };
+        let named =
+            |extension| self.options.output.clone().unwrap_or_else(|| named_after(original, extension));
         let output = match goal {
             Goal::Translate => named("trans.c"),
             Goal::Assembly => named("s"),
@@ -163,15 +190,24 @@ impl Driver {
             let destination = self.options.output.iter().flat_map(|path| [Path::new("-o"), path]);
             return self.run(self.preprocessor(source)?.args(destination)).map(|_| output);
         }
-        let c_source = self.translated(source, &named("o"))?;
+        let mut c_source = match is_translated {
+            true => {
+                std::fs::read(source).map_err(|error| format!("cannot read {}: {error}", source.display()))?
+            }
+            false => self.translated(source, &named("o"))?,
+        };
+        if self.options.omits_lines && goal == Goal::Translate {
+            let lines = c_source.split_inclusive(|byte| *byte == b'\n');
+            c_source = lines.filter(|line| !line.starts_with(b"# ")).collect::<Vec<_>>().concat();
+        }
         let c_file = match goal {
             Goal::Translate => output.clone(),
-            _ if self.options.keeps_files => named_after(source, "trans.c"),
+            _ if self.options.keeps_files && !is_translated => named_after(source, "trans.c"),
             _ => self.scratch.path().join(named_after(source, "i")),
         };
         write(&c_file, &c_source)?;
         if goal != Goal::Translate {
-            let mut compiler = command_from(&c_compiler())?;
+            let mut compiler = command_from(&self.c_compiler())?;
             // UPC programs define a variable in several files, as C long allowed.
             compiler.arg("-fcommon").args(&self.options.compiler_flags);
             compiler.arg(if goal == Goal::Assembly { "-S" } else { "-c" });
@@ -180,31 +216,16 @@ impl Driver {
         Ok(output)
     }
 
-    /// An object that tells the runtime the heap size chosen at link time.
-    fn heap_object(&self, bytes: u64) -> Result<PathBuf, Failure> {
-        let (source, object) = (self.scratch.path().join("heap.c"), self.scratch.path().join("heap.o"));
-        let text = format!(
-            "void gasneti_upc_default_heap(unsigned long);\n\
-             __attribute__((constructor(101))) static void set(void) {{ gasneti_upc_default_heap({bytes}UL); }}\n"
-        );
-        write(&source, text.as_bytes())?;
-        self.run(self.compiler()?.args(["-fPIC", "-c"]).arg(source).arg("-o").arg(&object))?;
-        Ok(object)
-    }
-
-    fn link(&self, inputs: Vec<OsString>) -> Result<(), Failure> {
-        let mut linker = command_from(&self.options.linker.clone().unwrap_or_else(c_compiler))?;
-        linker.args(&self.options.compiler_flags).args(inputs);
-        if let Some(bytes) = self.options.heap_bytes {
-            linker.arg(self.heap_object(bytes)?);
-        }
-        linker.arg("-o").arg(self.options.output.as_deref().unwrap_or(Path::new("a.out")));
-        linker
-            .arg("-L")
-            .arg(&self.library_folder)
-            .args(["-Xlinker", "-rpath", "-Xlinker"])
-            .arg(&self.library_folder);
-        self.run(linker.args(["-lgasnet", "-lm"])).map(drop)
+    fn program_name(&self) -> PathBuf {
+        let first_file = self.options.inputs.iter().find_map(|input| match input {
+            Input::Source(path) => Some(path.as_path()),
+            Input::Word(word) => {
+                Some(Path::new(word)).filter(|path| path.extension().is_some_and(|end| end == "o"))
+            }
+        });
+        let smart =
+            first_file.filter(|_| self.options.names_program_after_file).map(|file| named_after(file, ""));
+        self.options.output.clone().or(smart).unwrap_or_else(|| "a.out".into())
     }
 
     fn build(&self) -> Result<(), Failure> {
@@ -230,12 +251,19 @@ impl Driver {
                 Input::Word(word) => word.clone(),
             });
         }
-        if *goal == Goal::Program { self.link(for_linker) } else { Ok(()) }
+        if *goal == Goal::Program { self.link(&for_linker, &self.program_name()) } else { Ok(()) }
     }
 }
 
 fn run() -> Result<(), Failure> {
-    let options = Options::parse(words::arguments("UPCC_FLAGS")?)?;
+    let options = defaults::options(words::arguments("UPCC_FLAGS")?)?;
+    let widths = options.target.widths;
+    widths.check_threads(options.target.static_threads.unwrap_or(1))?;
+    if options.asks_for_instrumentation {
+        eprintln!(
+            "upcc: warning: -inst has no effect: there is no GASP instrumentation, but GASNET_TRACEFILE works"
+        );
+    }
     let installed = |relative: &str| {
         let path = words::own_folder()?.join(relative);
         path.canonicalize().map_err(|error| format!("the install is incomplete: {}: {error}", path.display()))
@@ -247,6 +275,25 @@ fn run() -> Result<(), Failure> {
             env!("CARGO_PKG_VERSION")
         ),
         Goal::IncludeFolder => println!("{}", installed("../include")?.display()),
+        Goal::MpiCompiler => {
+            println!(
+                "{}",
+                mpi_compiler().ok_or("there is no mpicc on the PATH, and MPI_CC is not set".to_owned())?
+            )
+        }
+        Goal::Translator => println!("{}", installed("upcc")?.display()),
+        Goal::Sizes => println!(
+            "A pointer-to-shared has 8 bytes, with -sptr-bits={widths}. Other types are as in C.\n\
+             Largest block: {} elements\nMost threads: {}\nMost shared memory in a thread: {} bytes",
+            widths.max_block_size(),
+            widths.max_threads(),
+            widths.max_segment()
+        ),
+        Goal::Configurations => {
+            println!("There is one configuration, for debugging, tracing and speed alike.")
+        }
+        // Berkeley's upcc prints an empty line for a variable that its Makefiles lack, and this has none.
+        Goal::Variable => println!(),
         _ => {
             let scratch =
                 tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;

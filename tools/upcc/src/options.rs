@@ -1,5 +1,6 @@
 //! upcc's command line, which follows Berkeley's. What it does not know goes to the C compiler.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -17,17 +18,62 @@ Compiles UPC 1.3 (.upc and .c files) and links it with objects and libraries.
   -o FILE            name the output
   -T N               compile for exactly N threads (also -T=N, -fupc-threads-N)
   -shared-heap=SIZE  the default shared heap of each thread; a bare number is in MB
+  -sptr-bits=P,T,O   the bits of a pointer's phase, thread and offset, for larger blocks or more threads
+  -[no]require-size  fail at start-up if the shared heap cannot be as large as was asked
+  -[no]size-warn     or warn of that
+  -uses-mpi          compile and link with mpicc
   -extern-main       main is in a C or C++ object, and calls bupc_init
   -link-with=CMD     link with CMD, such as g++ or mpicc
   -Wp,X -Wc,X -Wl,X  give X to the preprocessor, the C compiler or the linker
+  -smart-output      name the program after the first file, not a.out
   -save-temps        keep FILE.i and FILE.trans.c
   -print-include-dir print where the headers are
   -v                 show each command
   -version           print the version
 
 -D, -U, -I, -L, -l, -g, -O, -s and other options go to the C compiler: UPCC_CC, or else cc.
-Options in UPCC_FLAGS come first. -network, -pthreads and Berkeley's other options are accepted.
+Options in ~/.upccrc (unless -norc is given) and in UPCC_FLAGS come first.
+Berkeley's other options, such as -network, -pthreads and -gupc, are accepted: see upcc(1).
 ";
+
+/// Berkeley's options that choose among its translators and builds, or tune them. Each also has a form
+/// that starts with `-no`. `-extern-main` is here because start-up goes with whichever file holds main.
+const IDLE_FLAGS: [&str; 20] = [
+    "bupc",
+    "gupc",
+    "gccupc",
+    "cupc",
+    "cupc2c",
+    "trace",
+    "opt",
+    "checks",
+    "fast-symptr",
+    "link-cache",
+    "nightly",
+    "stable",
+    "yesterday",
+    "hier",
+    "ansi-alias",
+    "uses-threads",
+    "pthreads",
+    "extern-main",
+    "inst",
+    "tv",
+];
+/// The same, with a value.
+const IDLE_VALUES: [&str; 11] = [
+    "-shared-heap-max",
+    "-heap-offset",
+    "-translator",
+    "-compress",
+    "-opt-enable",
+    "-opt-disable",
+    "-arch-size",
+    "-sizes-file",
+    "-inst-toolname",
+    "-thrille",
+    "-x",
+];
 
 /// Where to stop, earliest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +81,11 @@ pub enum Goal {
     Help,
     Version,
     IncludeFolder,
+    MpiCompiler,
+    Translator,
+    Sizes,
+    Configurations,
+    Variable,
     Preprocess,
     Translate,
     Assembly,
@@ -57,6 +108,8 @@ pub struct Options {
     pub output: Option<PathBuf>,
     pub target: Target,
     pub heap_bytes: Option<u64>,
+    /// Defaults for settings, which the program carries with it.
+    pub settings: BTreeMap<&'static str, &'static str>,
     pub network: Option<String>,
     pub linker: Option<String>,
     pub preprocessor_flags: Vec<OsString>,
@@ -64,10 +117,19 @@ pub struct Options {
     pub compiler_flags: Vec<OsString>,
     pub keeps_files: bool,
     pub is_verbose: bool,
+    pub uses_mpi: bool,
+    pub names_program_after_file: bool,
+    pub omits_lines: bool,
+    pub asks_for_instrumentation: bool,
+    pub skips_defaults: bool,
+    pub defaults_file: Option<PathBuf>,
 }
 
-fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "upc" || extension == "c")
+fn file_input(name: OsString) -> Input {
+    match Path::new(&name).extension().is_some_and(|extension| extension == "upc" || extension == "c") {
+        true => Input::Source(name.into()),
+        false => Input::Word(name),
+    }
 }
 
 /// Berkeley hands what follows `-Wl,` to the compiler that links, so its users write `-Wl,-Wl,-z,now`.
@@ -93,18 +155,25 @@ impl Options {
         let mut words = words.into_iter().peekable();
         while let Some(raw) = words.next() {
             let word = raw.to_string_lossy().into_owned();
-            if !word.starts_with('-') {
-                options.inputs.push(if is_source(raw.as_ref()) {
-                    Input::Source(raw.into())
-                } else {
-                    Input::Word(raw)
-                });
+            if word == "--" {
+                options.inputs.extend(words.by_ref().map(file_input));
+            } else if !word.starts_with('-') {
+                options.inputs.push(file_input(raw));
             } else if !options.take_own(&word, &mut words)? {
                 options.take_compilers(&word, raw, &mut words)?;
             }
         }
-        options.target.widths.check_threads(options.target.static_threads.unwrap_or(1))?;
         Ok(options)
+    }
+
+    pub fn network(&self) -> &str {
+        self.network.as_deref().unwrap_or("smp")
+    }
+
+    /// Whether the C compiler or the linker gets this very word.
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.compiler_flags.iter().any(|given| given == flag)
+            || self.inputs.contains(&Input::Word(flag.into()))
     }
 
     fn stop_at(&mut self, goal: Goal) {
@@ -126,24 +195,45 @@ impl Options {
             "-trans" => self.stop_at(Goal::Translate),
             "-S" => self.stop_at(Goal::Assembly),
             "-c" => self.stop_at(Goal::Object),
-            "-v" | "-vv" | "-verbose" => self.is_verbose = true,
+            "-print-mpicc" => self.stop_at(Goal::MpiCompiler),
+            "-print-translator" => self.stop_at(Goal::Translator),
+            "-show-sizes" => self.stop_at(Goal::Sizes),
+            "-show-confs" => self.stop_at(Goal::Configurations),
+            "-echo-var" => value(name, attached, rest).map(|_| self.stop_at(Goal::Variable))?,
+            "-v" | "-verbose" => self.is_verbose = true,
+            "-vv" | "-vvv" => {
+                self.is_verbose = true;
+                self.compiler_flags.push("-v".into());
+            }
+            "-nosave-temps" | "-nosave-all-temps" => self.keeps_files = false,
             "-save-temps" | "-save-all-temps" => self.keeps_files = true,
-            "-T" | "-fupc-threads" => {
+            "-T" | "-fupc-threads" | "-fthreads" => {
                 self.target.static_threads = Some(thread_count(name, &value(name, attached, rest)?)?)
             }
             "-sptr-bits" => self.target.widths = value(name, attached, rest)?.parse()?,
             "-shared-heap" => self.heap_bytes = Some(heap_bytes(&value(name, attached, rest)?)?),
             "-network" => self.network = Some(value(name, attached, rest)?),
             "-link-with" => self.linker = Some(value(name, attached, rest)?),
-            "-shared-heap-max" | "-translator" | "-x" => drop(value(name, attached, rest)?),
+            "-require-size" => _ = self.settings.insert("UPC_REQUIRE_SHARED_SIZE", "yes"),
+            "-norequire-size" => _ = self.settings.remove("UPC_REQUIRE_SHARED_SIZE"),
+            "-nosize-warn" => _ = self.settings.insert("UPC_SIZE_WARN", "no"),
+            "-size-warn" => _ = self.settings.remove("UPC_SIZE_WARN"),
+            "-uses-mpi" => self.uses_mpi = true,
+            "-smart-output" => self.names_program_after_file = true,
+            "-lines" | "-nolines" => self.omits_lines = name == "-nolines",
+            "-tv" => self.compiler_flags.push("-g".into()),
+            "-inst" | "-inst-local" | "-inst-functions" => self.asks_for_instrumentation = true,
+            "-norc" => self.skips_defaults = true,
+            "-conf" => self.defaults_file = Some(value(name, attached, rest)?.into()),
             "-pthreads" => {
                 drop(rest.next_if(|next| attached.is_none() && next.to_string_lossy().parse::<u32>().is_ok()))
             }
-            // Start-up is tied to whichever file holds main, so -extern-main has nothing to change.
-            "-extern-main" | "-nopthreads" | "-opt" | "-noopt" | "-uses-mpi" | "-uses-threads" | "-norc" => {}
-            "-require-size" | "-norequire-size" | "-size-warn" | "-nosize-warn" | "-lines" | "-nolines" => {}
+            _ if IDLE_VALUES.contains(&name) => drop(value(name, attached, rest)?),
+            _ if IDLE_FLAGS.contains(&name.strip_prefix("-no").unwrap_or(&name[1..])) => {}
             _ => {
-                let Some(count) = name.strip_prefix("-fupc-threads-").or(name.strip_prefix("-T")) else {
+                let Some(count) =
+                    ["-fupc-threads-", "-fthreads-", "-T"].iter().find_map(|start| name.strip_prefix(start))
+                else {
                     return Ok(false);
                 };
                 self.target.static_threads = Some(thread_count("-T", count)?);
@@ -209,12 +299,22 @@ mod tests {
 
     #[test]
     fn the_thread_count_has_several_spellings() {
-        for line in ["-T 4", "-T=4", "-T4", "--T=4", "-fupc-threads-4"] {
+        for line in ["-T 4", "-T=4", "-T4", "--T=4", "-fupc-threads-4", "-fthreads-4", "-fthreads 4"] {
             assert_eq!(parse(line).unwrap().target.static_threads, Some(4), "{line}");
         }
-        for line in ["-T", "-T 0", "-T=1025", "-Tx"] {
+        for line in ["-T", "-T 0", "-T=9999999", "-Tx"] {
             assert!(parse(line).is_err(), "{line}");
         }
+    }
+
+    #[test]
+    fn none_of_berkeleys_options_reaches_the_c_compiler() {
+        let line = "-gupc -cupc2c -nocupc2c -trace -opt -opt-enable=a,b -opt-disable c -nochecks -compress=3 \
+                    -nofast-symptr -heap-offset=2GB -nolink-cache -nightly -stable -hier -inst-local -nolines \
+                    -inst-toolname=t -norequire-size -nosize-warn -nosave-temps -smart-output -nopthreads -Wu,-x";
+        let options = parse(line).unwrap();
+        assert!(options.compiler_flags.is_empty() && options.preprocessor_flags.is_empty(), "{options:?}");
+        assert!(options.inputs.is_empty() && options.output.is_none(), "{options:?}");
     }
 
     #[test]

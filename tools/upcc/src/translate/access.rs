@@ -4,8 +4,8 @@
 //! mapped, and otherwise a copy that the runtime fetches before and stores after. So C's operators, its
 //! conversions and its bit-fields need no second implementation for the network.
 
+use super::affinity::Pattern;
 use super::expression::{Expr, Form};
-use super::forall::Pattern;
 use super::output::{Code, Names, Span};
 use super::types::{INDEFINITE, Kind, Type};
 use super::{Parsed, Translator};
@@ -80,7 +80,8 @@ impl Translator<'_> {
         {
             mode |= if applies { bit } else { 0 };
         }
-        self.effects += usize::from(is_strict);
+        self.seen.effects += usize::from(is_strict);
+        self.seen.hidden_effects += usize::from(is_strict || ty.qualifiers.volatile);
         let (before, after) = fences(mode);
         let (pointer, near, far) = match place.shortcut {
             None => ("__auto_type $p = @0;", "", ""),
@@ -113,7 +114,7 @@ impl Translator<'_> {
     /// Uses an expression for its value: reads an lvalue, or turns an array into a pointer.
     pub(super) fn value(&mut self, operand: Expr) -> Expr {
         let mut result = Expr { ty: self.types.decay(operand.ty), place: None, ..operand };
-        self.effects += usize::from(operand.ty.qualifiers.volatile);
+        self.seen.effects += usize::from(operand.ty.qualifiers.volatile);
         let Some(place) = operand.place else { return result };
         if self.types.rank(operand.ty) > 0 {
             self.lower(operand.span, self.out.fill("(*@0)", &[place.pointer]));
@@ -132,6 +133,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn dereference(&mut self, span: Span, pointer: &Expr) -> Expr {
+        self.seen.indirections += 1;
         let ty = self.types.pointee(pointer.ty).unwrap_or(Type::UNKNOWN);
         let place = ty.is_shared().then(|| Place::at(self.out.fill("(@0)", &[self.out.code(pointer.span)])));
         Expr { place, ..Expr::new(span, ty) }
@@ -147,6 +149,9 @@ impl Translator<'_> {
 
     pub(super) fn address_of(&mut self, span: Span, operand: Expr) -> Parsed<Expr> {
         self.note_change(&operand);
+        if let Form::Variable(id) = operand.form {
+            self.scopes[id].has_alias = true;
+        }
         let mut result = Expr::new(span, self.types.add(Kind::Pointer(operand.ty)));
         if let Some(place) = operand.place {
             if place.bit_field.is_some() {
@@ -154,7 +159,7 @@ impl Translator<'_> {
             }
             self.lower(span, place.pointer);
             if let Form::Loop(Pattern::Element(walk)) = operand.form {
-                result.form = Form::Loop(Pattern::Element(walk));
+                result.form = Form::Loop(Pattern::Element(walk.address()));
             }
         }
         Ok(result)
@@ -165,6 +170,7 @@ impl Translator<'_> {
         let Some(place) = whole.place else { return Expr::new(span, ty) };
         ty.qualifiers.shared = Some(INDEFINITE);
         ty.qualifiers.strict = whole.ty.qualifiers.strict;
+        ty.qualifiers.is_const |= whole.ty.qualifiers.is_const;
         ty.qualifiers.volatile |= whole.ty.qualifiers.volatile;
         let mut pointer = place.pointer;
         if whole.ty.has_phase() {
@@ -176,7 +182,7 @@ impl Translator<'_> {
         let shortcut =
             place.shortcut.map(|shortcut| Shortcut { address: select(shortcut.address), ..shortcut });
         let form = match whole.form {
-            Form::Loop(Pattern::Element(walk)) => Form::Loop(Pattern::Element(walk.inside())),
+            Form::Loop(Pattern::Element(walk)) => Form::Loop(Pattern::Element(walk.member())),
             _ => Form::Other,
         };
         Expr { place: Some(Place { shortcut, ..Place::at(select(pointer)) }), form, ..Expr::new(span, ty) }
@@ -184,8 +190,11 @@ impl Translator<'_> {
 
     /// Assigns to, increments or decrements `target`, which may be shared, a pointer-to-shared, or both.
     pub(super) fn change(&mut self, span: Span, target: Expr, change: Change) -> Parsed<Expr> {
-        self.effects += 1;
+        self.seen.effects += 1;
         self.note_change(&target);
+        let is_named = matches!(target.form, Form::Variable(_));
+        self.seen.hidden_effects +=
+            usize::from(!is_named && target.place.is_none_or(|place| place.shortcut.is_none()));
         if target.place.is_some() && self.types.rank(target.ty) > 0 {
             return self.fail_at(span.start, "an array cannot be assigned to");
         }
@@ -256,8 +265,19 @@ impl Translator<'_> {
         Ok(result)
     }
 
-    /// A rewritten assignment ends in its value, and clang would warn that nothing uses it.
+    /// A header may have a quicker twin of a function, for calls whose result is not used.
+    pub(super) fn leave_unread(&self, value: &Expr) {
+        let Form::Call(callee) = value.form else { return };
+        let twin = format!("gasneti_unread_{}", self.tokens[callee].text);
+        if self.scopes.declares(&twin) {
+            self.lower(Span::token(callee), self.out.text(twin));
+        }
+    }
+
+    /// Takes note that nothing uses a value.
     pub(super) fn discard(&self, value: &Expr) {
+        self.leave_unread(value);
+        // A rewritten assignment ends in its value, and clang would warn of that.
         if self.evaluated && self.last_assignment >= Some(value.span.start) {
             self.out.wrap(value.span, "(void)(@0)");
         }

@@ -27,10 +27,14 @@ impl Translator<'_> {
     }
 
     pub(super) fn convert_explicitly(&mut self, span: Span, operand: Expr, ty: Type) -> Parsed<Expr> {
-        if ty.is_shared() && !operand.ty.is_shared() {
+        // A typedef brings its qualifiers along, and on a pointer's value they mean nothing.
+        if ty.is_shared() && !operand.ty.is_shared() && self.types.pointee(ty).is_none() {
             return self.fail_at(span.start, "a private value cannot be cast to a shared type");
         }
         let operand = self.value(operand);
+        if ty.is_void() {
+            self.leave_unread(&operand);
+        }
         let mut result = Expr::new(span, ty.unqualified());
         let cast = Span { start: span.start, end: operand.span.start };
         match (self.types.pointee(operand.ty), self.types.pointee(ty)) {
@@ -54,10 +58,9 @@ impl Translator<'_> {
             (_, Some(to)) if to.is_shared() => return self.refuse_private(&operand),
             _ => {
                 result.is_constant = operand.is_constant;
-                let fits =
-                    |value: &i64| ty.kind == Type::INTEGER.kind && *value >= 0 || matches!(value, 0 | 1);
+                let fits = |value: &i64| ty.is_wide_integer() && *value >= 0 || matches!(value, 0 | 1);
                 result.value = operand.value.filter(fits).filter(|_| ty.is_integer());
-                if ty.kind == Type::INTEGER.kind && matches!(operand.form, Form::Threads { .. }) {
+                if ty.is_wide_integer() && matches!(operand.form, Form::Threads { .. }) {
                     result.form = operand.form;
                 }
             }
@@ -113,7 +116,7 @@ impl Translator<'_> {
     pub(super) fn common_type(&mut self, first: &Expr, second: &Expr) -> Parsed<Type> {
         let (chosen, other) = match (self.types.pointee(first.ty), self.types.pointee(second.ty)) {
             (None, None) if first.ty.is_integer() && second.ty.is_integer() => return Ok(Type::INTEGER),
-            (None, None) => return Ok(if first.ty.is_integer() { second.ty } else { first.ty }),
+            (None, None) => return Ok(if first.ty.is_integer() { second.ty } else { first.ty }.family()),
             (Some(_), _) if second.is_null() && !first.is_null() => (first, second),
             (_, Some(_)) if first.is_null() => (second, first),
             (None, Some(_)) => (second, first),
@@ -128,6 +131,7 @@ impl Translator<'_> {
         };
         // The target has the qualifiers of both, and strict is the safer of the two orderings.
         target.qualifiers.strict = target.qualifiers.strict.max(rival.qualifiers.strict);
+        target.qualifiers.is_const |= rival.qualifiers.is_const;
         target.qualifiers.volatile |= rival.qualifiers.volatile;
         Ok(self.types.add(Kind::Pointer(target)))
     }

@@ -7,24 +7,6 @@ use super::output::{Code, Span};
 use super::types::Size;
 use super::{Diagnostic, MAX_NESTING, Parsed, Translator, specifiers};
 
-/// What a keyword is called once it is known to be used as an ordinary name.
-const RELEASED: [(&str, &str); 3] = [("shared", "shared "), ("strict", "strict "), ("relaxed", "relaxed ")];
-
-/// System headers know nothing of UPC, and use its qualifiers as names of members and parameters.
-pub fn release_keywords(tokens: &mut [Token]) {
-    for at in 1..tokens.len().saturating_sub(1) {
-        let Some((_, name)) = RELEASED.iter().find(|(keyword, _)| *keyword == tokens[at].text) else {
-            continue;
-        };
-        let next = &tokens[at + 1];
-        let cannot_qualify = matches!(tokens[at - 1].text, "." | "->")
-            || next.class == Class::Punctuator && !matches!(next.text, "*" | "[" | "(");
-        if tokens[at].in_system_header && cannot_qualify {
-            tokens[at].text = name;
-        }
-    }
-}
-
 fn is_keyword(word: &str) -> bool {
     specifiers::is_specifier(word)
         || matches!(word, "if" | "else" | "while" | "do" | "for" | "switch" | "case" | "default" | "goto")

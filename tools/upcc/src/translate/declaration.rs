@@ -43,12 +43,15 @@ impl<'a> Translator<'a> {
         if self.static_assertion()? {
             return Ok(());
         }
+        let start = self.at;
         let specifiers = self.specifiers()?;
+        let first_declarator = self.at;
         if self.accept(";") {
             return Ok(());
         }
         let mut additions = Vec::new();
         loop {
+            let is_first = self.at == first_declarator;
             let mut declared = self.declarator(&specifiers)?;
             let Some(name) = declared.name else { return self.expected("a name to declare") };
             if self.at_asm() {
@@ -57,6 +60,9 @@ impl<'a> Translator<'a> {
             }
             self.skip_attributes()?;
             self.declare(name, &specifiers, &mut declared)?;
+            if specifiers.storage != Storage::Typedef && self.types.is_function(declared.ty) {
+                self.note_function(name, &specifiers, self.since(start), is_first && self.peek() != ",");
+            }
             if declared.parameters.is_some() && (self.peek() == "{" || self.starts_type(0)) {
                 return self.nested(|this| this.function_definition(&specifiers, declared));
             }
@@ -119,7 +125,9 @@ impl<'a> Translator<'a> {
             declared.ty = ty;
         }
         self.allow_address(specifiers, ty);
-        self.scopes.declare(Name::Ordinary(name), ty, Meaning::Object);
+        let id = self.scopes.declare(Name::Ordinary(name), ty, Meaning::Object);
+        self.scopes[id].is_in_system_header = self.tokens[declared.at].in_system_header;
+        self.scopes[id].has_alias = earlier.is_some_and(|earlier| earlier.has_alias);
         Ok(())
     }
 
@@ -135,7 +143,10 @@ impl<'a> Translator<'a> {
         if let Some(void) = void_token {
             self.out.replace(Span::token(void), self.out.text("int"));
         }
-        let outer = self.function.replace(Function { result, is_void_main: void_token.is_some() });
+        // Before C had void, a function without a value was written without a type.
+        let needs_value = specifiers.names_type && !result.is_void() && !result.is_unknown();
+        let outer =
+            self.function.replace(Function { result, needs_value, is_void_main: void_token.is_some() });
         self.scoped(|this| {
             for parameter in declared.parameters.unwrap_or_default() {
                 if let Some(name) = parameter.name {

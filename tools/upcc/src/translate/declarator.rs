@@ -16,7 +16,7 @@ pub struct Parameter<'a> {
 /// One step from a type to the type derived from it.
 enum Step<'a> {
     Pointer(Qualifiers),
-    Array { length: Option<Expr>, uses_threads: bool, closing: usize },
+    Array { length: Option<Box<Expr>>, uses_threads: bool, closing: usize },
     Function { parameters: Vec<Parameter<'a>>, is_prototype: bool },
 }
 
@@ -58,7 +58,7 @@ impl<'a> Translator<'a> {
                     declared.open_dimension = length.is_none().then_some(closing);
                     // At file scope such a typedef can only be meant for shared arrays.
                     let is_distributed = inner.is_shared() || is_typedef && self.scopes.depth() == 0;
-                    self.array_of(inner, length, uses_threads && is_distributed, closing)?
+                    self.array_of(inner, length.as_deref().copied(), uses_threads && is_distributed, closing)?
                 }
                 Step::Function { parameters, is_prototype } => {
                     let types = parameters.iter().filter(|_| is_prototype).map(|parameter| parameter.ty);
@@ -143,7 +143,11 @@ impl<'a> Translator<'a> {
         };
         let closing = self.at;
         self.expect("]")?;
-        Ok(Step::Array { length, uses_threads: self.threads_uses > threads_uses, closing })
+        Ok(Step::Array {
+            length: length.map(Box::new),
+            uses_threads: self.threads_uses > threads_uses,
+            closing,
+        })
     }
 
     fn parameters(&mut self) -> Parsed<Step<'a>> {

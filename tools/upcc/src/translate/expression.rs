@@ -1,7 +1,7 @@
 //! The grammar of expressions, from the comma down to the unary operators.
 
 use super::access::{Change, Place};
-use super::forall::Pattern;
+use super::affinity::Pattern;
 use super::output::Span;
 use super::scope::SymbolId;
 use super::types::{Kind, Size, Type};
@@ -12,6 +12,8 @@ use super::{Parsed, Translator};
 pub enum Form {
     Other,
     Variable(SymbolId),
+    /// A call, with the token that names the function.
+    Call(usize),
     /// A null pointer constant of pointer type.
     Null,
     /// A dynamic `THREADS` times a constant.
@@ -196,10 +198,11 @@ impl Translator<'_> {
             }
             "+" | "-" | "~" | "!" => {
                 let operand = self.value(operand);
+                let promoted = if operand.ty.is_integer() { Type::INTEGER } else { operand.ty };
                 let (ty, value) = match operator {
                     "!" => (Type::INTEGER, operand.value.map(|value| i64::from(value == 0))),
-                    "-" => (operand.ty, operand.value.map(|value| -value)),
-                    _ => (operand.ty, operand.value.filter(|_| operator == "+")),
+                    "-" => (promoted, operand.value.map(|value| -value)),
+                    _ => (promoted, operand.value.filter(|_| operator == "+")),
                 };
                 Ok(Expr { is_constant: operand.is_constant, value, ..Expr::new(span, ty) })
             }

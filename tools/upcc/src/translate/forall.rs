@@ -1,54 +1,22 @@
 //! `upc_forall`.
 //!
-//! Any loop can test the affinity of each iteration. A loop that counts up by one, with an affinity that
-//! follows the counter, goes straight from one of its own iterations to the next. It then also knows
+//! Any loop can test the affinity of each iteration. A loop whose clauses have a pattern (see `affinity`)
+//! makes a plan instead, and goes straight from one of its own iterations to the next. It then also knows
 //! where the counter's element is in this thread's memory, so `a[i]` needs no division.
+//!
+//! A plan must never show. So it is made at run time, and only if no value in it wraps around. After each
+//! iteration the loop checks that the body has changed nothing that the plan rests on, and otherwise
+//! makes a new one. The C compiler drops those checks where it can see that they hold.
 
 use std::collections::HashMap;
 
 use super::access::Shortcut;
+use super::affinity::{Bound, Linear, Pattern};
 use super::expression::{Expr, Form};
-use super::output::{Code, Names};
+use super::output::{Code, Names, Span};
 use super::scope::SymbolId;
-use super::types::{Size, Type};
+use super::types::Type;
 use super::{Parsed, Translator};
-
-/// The affinity `&origin[counter + offset]`, or that of something inside that element.
-#[derive(Clone, Copy)]
-pub struct Walk {
-    origin: Code,
-    target: Type,
-    offset: Code,
-    /// Whether further subscripts stay inside the element.
-    is_inside: bool,
-}
-
-impl Walk {
-    pub fn inside(self) -> Self {
-        Self { is_inside: true, ..self }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Pattern {
-    /// `counter < limit`, where the limit has had one added for `<=`.
-    Bound {
-        counter: SymbolId,
-        limit: Code,
-    },
-    Increment(SymbolId),
-    /// `(counter + offset) / block`.
-    Linear {
-        offset: Code,
-        block: Option<Code>,
-    },
-    /// Such a value `% THREADS`.
-    Wrapped {
-        offset: Code,
-        block: Option<Code>,
-    },
-    Element(Walk),
-}
 
 /// An array or a pointer that the body indexes with the counter.
 struct Indexed {
@@ -68,74 +36,79 @@ struct OpenLoop {
 
 #[derive(Default)]
 pub struct Loops {
-    in_clauses: bool,
+    pub in_clauses: bool,
     /// Set while the affinity is being parsed.
-    counter: Option<SymbolId>,
+    pub counter: Option<SymbolId>,
     open: Vec<OpenLoop>,
+}
+
+/// How an affinity follows the counter.
+struct Course {
+    index: Linear,
+    /// Declares what the other two use.
+    inputs: Code,
+    /// Calls `gasneti_upc_loop_seek`, given `$shift` and `$is_regular`.
+    seek: Code,
+    /// Whether the inputs are still what they were.
+    is_unchanged: Code,
+}
+
+struct Plan {
+    bound: Bound,
+    course: Course,
+    /// The variables of the limit, unless it also reads memory through a pointer.
+    limit_variables: Option<Vec<SymbolId>>,
+}
+
+/// What is between the brackets.
+struct Clauses {
+    first: Code,
+    condition: Code,
+    step: Code,
+    /// Whether an iteration is this thread's. Nothing if all are.
+    is_mine: Option<Code>,
+    plan: Option<Plan>,
+}
+
+struct Body {
+    code: Code,
+    span: Span,
+    indexed: Vec<Indexed>,
+    is_repeatable: bool,
+    has_hidden_effects: bool,
 }
 
 const ENTER: &str = "gasneti_upc_loop_t $loop __attribute__((__cleanup__(gasneti_upc_loop_leave))) = \
     gasneti_upc_loop_enter();";
 
-/// In the general copy of a loop, each shortcut has to test whether it is open.
-const GENERAL: &str = "enum { $is_all_local = 0 };";
+/// Declares `$end`, `$shift` and `$is_regular`. `@0` is the counter, `@1` the limit, `@2` is 1 for `<=`, and
+/// `@3` is the affinity's index, which is tried at both ends of the loop.
+const MEASURE: &str = "__extension__ __auto_type $first = @0; __extension__ __auto_type $limit = +(@1); \
+    long $end = (long)((unsigned long)$limit + @2); \
+    int $is_regular = gasneti_upc_counts_exactly((double)$first, \
+        (double)(__typeof__($first + $limit))$first, (double)(__typeof__($first + $limit))$limit + @2, \
+        $end, (double)(__typeof__($first))$end); \
+    long $shift = !$is_regular ? 0 : __extension__({ \
+        double $low = (double)(@3), $high = (@0 = (__typeof__($first))($end - 1), (double)(@3)); @0 = $first; \
+        gasneti_upc_shift_of((long)$first, $end - 1, $low, $high, &$is_regular); });";
+
+/// The copy of the loop for when every indexed array lies as the affinity does. It has no calls of ours,
+/// so the C compiler can vectorise it. `@0` is the counter, `@1` the body, and `@2` says if the plan holds.
+const ALL_LOCAL: &str = "enum { $is_all_local = 1 }; \
+    while (gasneti_upc_loop_next_run(&$loop, $end) || (@0 = (__typeof__($first))$end, 0)) { \
+        for (; !$is_stale && $loop.local < $loop.run_end; \
+             $is_stale = !(@2), $loop.local++, $loop.index += $loop.stride) \
+            { @0 = (__typeof__($first))$loop.index; { @1 } } \
+        if ($is_stale || $loop.local < $loop.run_end) break; }";
+
+/// The copy for any other case, which also serves without a plan. `@3` to `@5` are the user's clauses.
+const GENERAL: &str = "enum { $is_all_local = 0 }; \
+    for (; !$loop.is_planned ? (@3) : !$is_stale && \
+             (@0 = (__typeof__($first))($loop.index < $end ? $loop.index : $end), $loop.index < $end); \
+         !$loop.is_planned ? (void)(@4) : ($is_stale = !(@2), gasneti_upc_loop_step(&$loop))) \
+        { if ($loop.is_planned || !$loop.is_controlling || @5) { @1 } }";
 
 impl Translator<'_> {
-    fn linear(&self, operand: &Expr) -> Option<(Code, Option<Code>)> {
-        match operand.form {
-            Form::Variable(id) if Some(id) == self.loops.counter => Some((self.out.text(0), None)),
-            Form::Loop(Pattern::Linear { offset, block }) => Some((offset, block)),
-            _ => None,
-        }
-    }
-
-    /// Recognises the parts of the clauses as they are parsed. A subscript is the operator `[`.
-    pub(super) fn loop_pattern(&self, operator: &str, left: &Expr, right: &Expr) -> Option<Pattern> {
-        if !self.loops.in_clauses || !right.ty.is_integer() {
-            return None;
-        }
-        if let Some(target) = self.types.shared_pointee(left.ty) {
-            return match (operator, left.form, self.linear(right)) {
-                ("[", Form::Loop(Pattern::Element(walk)), _) if walk.is_inside => {
-                    Some(Pattern::Element(walk))
-                }
-                ("[" | "+", _, Some((offset, None))) if !target.is_indefinite() => {
-                    let is_inside = operator == "[" && self.types.rank(target) > 0;
-                    Some(Pattern::Element(Walk {
-                        origin: self.out.code(left.span),
-                        target,
-                        offset,
-                        is_inside,
-                    }))
-                }
-                _ => None,
-            };
-        }
-        if !left.ty.is_integer() {
-            return None;
-        }
-        let shifted = |offset, by: &Expr| {
-            let offset =
-                self.out.fill(&format!("@0 {operator} (long)(@1)"), &[offset, self.out.code(by.span)]);
-            Some(Pattern::Linear { offset, block: None })
-        };
-        let is_threads = matches!(right.form, Form::Threads { factor: Size::Known(1), .. })
-            || right.value.is_some() && right.value == self.static_threads.map(i64::from);
-        match (operator, left.form, self.linear(left), self.linear(right)) {
-            ("<" | "<=", Form::Variable(counter), ..) => {
-                let template = if operator == "<" { "(long)(@0)" } else { "((long)(@0) + 1)" };
-                Some(Pattern::Bound { counter, limit: self.out.fill(template, &[self.out.code(right.span)]) })
-            }
-            ("+" | "-", _, Some((offset, None)), _) => shifted(offset, right),
-            ("+", _, _, Some((offset, None))) => shifted(offset, left),
-            ("/", _, Some((offset, None)), _) => {
-                Some(Pattern::Linear { offset, block: Some(self.out.code(right.span)) })
-            }
-            ("%", _, Some((offset, block)), _) if is_threads => Some(Pattern::Wrapped { offset, block }),
-            _ => None,
-        }
-    }
-
     /// The quick way to `base[index]`, if `index` counts an enclosing loop.
     pub(super) fn shortcut(&mut self, base: &Expr, index: &Expr, target: Type) -> Option<Shortcut> {
         let (Form::Variable(symbol), Form::Variable(counter)) = (base.form, index.form) else { return None };
@@ -149,182 +122,199 @@ impl Translator<'_> {
             open.indexed.push(Indexed { symbol, target, local: self.out.fill("$local", &[]) });
             open.indexed.len() - 1
         });
-        let local = open.indexed[position].local;
-        let is_found =
-            self.out.fill_named(open.names, "($is_all_local || __builtin_expect(@0.part != 0, 1))", &[local]);
-        // A function that the body calls may change a pointer. Where none can, the C compiler drops the test.
-        let is_open = match self.types.rank(variable.ty) {
-            0 => self.out.fill(&format!("(@0 && @1.whole == {})", variable.name), &[is_found, local]),
-            _ => is_found,
+        let parts = [open.indexed[position].local, self.out.text(self.scopes[counter].name)];
+        // The body, or a function that it calls, may have changed the counter or the pointer.
+        let is_same_pointer = match self.types.rank(variable.ty) {
+            0 => format!("&& @0.whole == {}", variable.name),
+            _ => String::new(),
         };
+        let is_open = format!(
+            "(__builtin_expect(($is_all_local || @0.part != 0) && @1 == (__typeof__($first))$loop.index \
+             {is_same_pointer}, 1) != 0)"
+        );
         Some(Shortcut {
-            is_open,
-            address: self.out.fill_named(open.names, "(@0.part + $loop.local)", &[local]),
+            is_open: self.out.fill_named(open.names, &is_open, &parts),
+            address: self.out.fill_named(open.names, "(@0.part + $loop.local)", &parts),
         })
     }
 
     pub(super) fn forall_statement(&mut self) -> Parsed<()> {
-        let start = self.at;
+        let (start, names) = (self.at, self.out.names());
         self.uses_runtime = true;
-        let first = self.loop_opening()?;
-        let outer = (std::mem::replace(&mut self.loops.in_clauses, true), self.loops.counter.take());
-        let (effects, first_use) = (self.effects, self.uses.len());
-        let condition = self.clause(";")?;
-        let step = self.effect_clause(";")?;
-        let counted = match (condition.map(|clause| clause.form), step.map(|clause| clause.form)) {
-            (
-                Some(Form::Loop(Pattern::Bound { counter, limit })),
-                Some(Form::Loop(Pattern::Increment(stepped))),
-            ) if counter == stepped => Some((counter, limit)),
-            _ => None,
-        };
-        self.loops.counter = counted.map(|(counter, _)| counter);
-        let affinity =
-            if self.accept("continue") { self.expect(")").map(|()| None)? } else { self.clause(")")? };
-        let seek = affinity.and_then(|affinity| self.seek(&affinity));
-        (self.loops.in_clauses, self.loops.counter) = outer;
-
-        // The step is the one side effect, and each clause names the counter once.
-        let used = self.uses[first_use..].to_vec();
-        let counted = counted.filter(|(counter, _)| {
-            self.effects == effects + 1
-                && used.iter().filter(|id| *id == counter).count() == 3
-                && seek.is_some()
-        });
-        let (header, names) = (self.since(start), self.out.names());
-        let code =
-            |clause: Option<Expr>| clause.map_or(self.out.text(""), |clause| self.out.code(clause.span));
-        let (first, condition, step) = (self.out.code(first), code(condition), code(step));
-        let Some(affinity) = affinity else {
-            self.out.replace(header, self.out.fill("for (@0 @1; @2)", &[first, condition, step]));
+        let clauses = self.clauses(names)?;
+        let Clauses { first, condition, step, .. } = clauses;
+        let Some(is_mine) = clauses.is_mine else {
+            self.out.replace(self.since(start), self.out.fill("for (@0 @1; @2)", &[first, condition, step]));
             return self.statement().map(drop);
         };
-        let is_mine = self.affinity_test(&affinity)?;
-
-        if let Some((counter, _)) = counted {
-            let (indexed, positions) = (Vec::new(), HashMap::new());
-            self.loops.open.push(OpenLoop {
-                counter,
-                names,
-                scope_depth: self.scopes.depth(),
-                indexed,
-                positions,
-            });
-        }
-        let unrepeatable = self.unrepeatable;
-        self.statement()?;
-        let is_repeatable = self.unrepeatable == unrepeatable
-            && !(header.end..self.at).any(|at| self.directives.contains_key(&at));
-        // Copies within copies would grow exponentially.
-        self.unrepeatable += 1;
-        let body = self.out.code(self.since(header.end));
-        let indexed = counted.and_then(|_| self.loops.open.pop()).map_or(Vec::new(), |open| open.indexed);
-        let is_steady = used.iter().all(|id| self.scopes[*id].last_change <= header.end);
-        let plan = counted.zip(seek).filter(|_| is_steady);
-        let locals =
-            indexed.iter().map(|indexed| self.local_part(indexed, names, plan.is_some(), header.end));
-        let locals = self.out.join(locals.collect());
-        let code = match plan {
+        let body = self.body(names, clauses.plan.as_ref().map(|plan| plan.bound.counter))?;
+        let inside = match &clauses.plan {
+            Some(plan) => self.planned(names, plan, &body, [condition, step, is_mine]),
             None => {
-                let template = format!(
-                    "{{ @0 {{ {ENTER} {GENERAL} @5 for (; @1; @2) {{ if (@3 || !$loop.is_controlling) {{ @4 }} }} }} }}"
-                );
-                self.out.fill_named(names, &template, &[first, condition, step, is_mine, body, locals])
-            }
-            Some(((counter, limit), (seek, arguments))) => {
-                let counter = self.scopes[counter].name;
-                let quick = match is_repeatable && !indexed.is_empty() {
-                    true => self.all_local_loop(&indexed, names, counter, limit, body),
-                    false => self.out.text(""),
-                };
-                let template = format!(
-                    "{{ @0 if (@1) {{ {ENTER} int $sought __attribute__((__unused__)) = @2; @5 @7 {{ {GENERAL} \
-                     for (; $loop.index < @6 ? ({counter} = (__typeof__({counter}))$loop.index, 1) \
-                     : ({counter} = (__typeof__({counter}))@6, 0); gasneti_upc_loop_step(&$loop)) \
-                     {{ if (!$loop.tests_each || @3) {{ @4 }} }} }} }} }}"
-                );
-                let seek = self.out.fill_named(names, &seek.replace("COUNTER", counter), &arguments);
-                self.out.fill_named(
-                    names,
-                    &template,
-                    &[first, condition, seek, is_mine, body, locals, limit, quick],
-                )
+                self.out.fill_named(names, "if (@0 || !$loop.is_controlling) { @1 }", &[is_mine, body.code])
             }
         };
-        self.out.replace(self.since(start), code);
+        let template = format!("{{ @0 {{ {ENTER} for (; @1; @2) {{ @3 }} }} }}");
+        self.out.replace(
+            self.since(start),
+            self.out.fill_named(names, &template, &[first, condition, step, inside]),
+        );
         Ok(())
     }
-    /// A second copy of the loop, for when every indexed array lies as the affinity does. It has no tests
-    /// and no calls of ours, so the C compiler can vectorise it. It ends in `else`, for the general copy.
-    fn all_local_loop(
-        &self,
-        indexed: &[Indexed],
-        names: Names,
-        counter: &str,
-        limit: Code,
-        body: Code,
-    ) -> Code {
-        let are_found = indexed.iter().map(|indexed| self.out.fill("&& @0.part", &[indexed.local]));
-        let template = format!(
-            "if (1 @0) {{ enum {{ $is_all_local = 1 }}; \
-             while (gasneti_upc_loop_next_run(&$loop, @1) || ({counter} = (__typeof__({counter}))@1, 0)) {{ \
-             for (; $loop.local < $loop.run_end; $loop.local++, $loop.index += $loop.stride) \
-             {{ {counter} = (__typeof__({counter}))$loop.index; {{ @2 }} }} \
-             if ($loop.local < $loop.run_end) break; }} }} else"
-        );
-        self.out.fill_named(names, &template, &[self.out.join(are_found.collect()), limit, body])
+
+    fn clauses(&mut self, names: Names) -> Parsed<Clauses> {
+        let first = self.loop_opening()?;
+        let outer = (std::mem::replace(&mut self.loops.in_clauses, true), self.loops.counter.take());
+        let (before, first_use) = (self.seen, self.uses.len());
+        let condition = self.clause(";")?;
+        let limit_variables = self.uses.get(first_use + 1..).map(<[_]>::to_vec);
+        let limit_variables = limit_variables.filter(|_| self.seen.indirections == before.indirections);
+        let step = self.effect_clause(";")?;
+        let bound = match (condition.map(|clause| clause.form), step.map(|clause| clause.form)) {
+            (Some(Form::Loop(Pattern::Bound(bound))), Some(Form::Loop(Pattern::Increment(stepped)))) => {
+                Some(bound).filter(|bound| bound.counter == stepped)
+            }
+            _ => None,
+        };
+        self.loops.counter = bound.map(|bound| bound.counter);
+        let affinity =
+            if self.accept("continue") { self.expect(")").map(|()| None)? } else { self.clause(")")? };
+        let course = affinity.and_then(|affinity| self.course(names, &affinity));
+        (self.loops.in_clauses, self.loops.counter) = outer;
+
+        // The step is the one side effect, and each clause reaches the counter once, by its name.
+        let bound = bound.filter(|bound| {
+            self.seen.effects == before.effects + 1
+                && self.uses[first_use..].iter().filter(|id| **id == bound.counter).count() == 3
+                && (self.seen.indirections == before.indirections || !self.scopes[bound.counter].has_alias)
+        });
+        let code =
+            |clause: Option<Expr>| clause.map_or(self.out.text(""), |clause| self.out.code(clause.span));
+        Ok(Clauses {
+            first: self.out.code(first),
+            condition: code(condition),
+            step: code(step),
+            is_mine: affinity.map(|affinity| self.affinity_test(&affinity)).transpose()?,
+            plan: bound.zip(course).map(|(bound, course)| Plan { bound, course, limit_variables }),
+        })
     }
 
     fn affinity_test(&self, affinity: &Expr) -> Parsed<Code> {
         let template = if self.types.shared_pointee(affinity.ty).is_some() {
-            "gasneti_upc_owns_pointer(@0)"
+            "gasneti_upc_owns_pointer((@0))"
         } else if affinity.ty.is_integer() || affinity.ty.is_unknown() {
-            "gasneti_upc_owns_index((long)@0)"
+            // A value that is negative, or too large for the quick division, is reduced in its own type.
+            "gasneti_upc_owns_index(__extension__({ __auto_type $n = +(@0); \
+             (long)($n >> 14 >> 14 >> 14 ? $n % (__typeof__($n))gasneti_upc_threads() : $n); }))"
         } else {
-            return self.fail_at(
-                affinity.span.start,
-                "an affinity must be an integer, a pointer-to-shared or 'continue'",
-            );
+            let message = "an affinity must be an integer, a pointer-to-shared or 'continue'";
+            return self.fail_at(affinity.span.start, message);
         };
-        Ok(self.out.fill(template, &[self.out.fill("(@0)", &[self.out.code(affinity.span)])]))
+        Ok(self.out.fill(template, &[self.out.code(affinity.span)]))
     }
 
-    /// The template, and its arguments, of the call that finds this thread's first iteration.
-    fn seek(&self, affinity: &Expr) -> Option<(String, Vec<Code>)> {
-        let (offset, block) = match affinity.form {
-            Form::Loop(Pattern::Element(walk)) => {
-                let row = self.stride(walk.target, "$origin").1;
-                let template = format!(
-                    "__extension__({{ __auto_type $origin = (@0); \
-                     gasneti_upc_loop_seek_pointer(&$loop, (long)COUNTER, @1, $origin, @2, {row}); }})"
-                );
-                return Some((
-                    template,
-                    vec![walk.origin, walk.offset, self.size_code(walk.target.block_size())],
-                ));
-            }
-            Form::Loop(Pattern::Wrapped { offset, block }) => (offset, block),
-            _ => self.linear(affinity)?,
+    fn course(&self, names: Names, affinity: &Expr) -> Option<Course> {
+        let course = |index, [inputs, seek, is_unchanged]: [&str; 3], parts: &[Code]| {
+            let fill = |template| self.out.fill_named(names, template, parts);
+            Some(Course { index, inputs: fill(inputs), seek: fill(seek), is_unchanged: fill(is_unchanged) })
         };
-        Some(match block {
-            None => ("gasneti_upc_loop_seek(&$loop, (long)COUNTER, @0, 1, 1)".to_owned(), vec![offset]),
-            // C's division rounds towards zero, so blocks are regular only from zero up.
-            Some(block) => (
-                "gasneti_upc_loop_seek(&$loop, (long)COUNTER, @0, (long)(@1), (long)COUNTER + @0 >= 0)"
-                    .to_owned(),
-                vec![offset, block],
-            ),
+        if let Form::Loop(Pattern::Element(walk)) = affinity.form {
+            let seek = format!(
+                "gasneti_upc_loop_seek_pointer(&$loop, (long)$first, $shift, $origin, @2, {}, $is_regular && @1)",
+                self.stride(walk.target, "$origin").1
+            );
+            let parts = [walk.origin, walk.stays_inside, self.size_code(walk.target.block_size())];
+            return course(
+                walk.index,
+                ["__extension__ __auto_type $origin = (@0);", &seek, "$origin == (@0) && @1"],
+                &parts,
+            );
+        }
+        let number = self.as_number(affinity)?;
+        // C's division rounds towards zero, and either operator may convert to an unsigned type.
+        let needs_sign = number.block.is_some() || number.is_wrapped;
+        let seek = format!(
+            "gasneti_upc_loop_seek(&$loop, (long)$first, $shift, (long)$block, \
+             $is_regular && gasneti_upc_is_small((double)$block) {})",
+            if needs_sign { "&& (long)$first + $shift >= 0" } else { "" }
+        );
+        let block = number.block.unwrap_or_else(|| self.out.text(1));
+        course(number.index, ["__extension__ __auto_type $block = +(@0);", &seek, "$block == (@0)"], &[block])
+    }
+
+    fn body(&mut self, names: Names, counter: Option<SymbolId>) -> Parsed<Body> {
+        let (start, before, scope_depth) = (self.at, self.seen, self.scopes.depth());
+        if let Some(counter) = counter {
+            let (indexed, positions) = (Vec::new(), HashMap::new());
+            self.loops.open.push(OpenLoop { counter, names, scope_depth, indexed, positions });
+        }
+        self.statement()?;
+        let is_repeatable = self.seen.unrepeatable == before.unrepeatable
+            && !(start..self.at).any(|at| self.directives.contains_key(&at));
+        // Copies within copies would grow exponentially.
+        self.seen.unrepeatable += 1;
+        Ok(Body {
+            code: self.out.code(self.since(start)),
+            span: self.since(start),
+            indexed: counter.and_then(|_| self.loops.open.pop()).map_or(Vec::new(), |open| open.indexed),
+            is_repeatable,
+            has_hidden_effects: self.seen.hidden_effects > before.hidden_effects,
         })
     }
 
+    /// Whether the plan still holds after an iteration.
+    fn still_holds(&self, names: Names, plan: &Plan, body: &Body) -> Code {
+        // The C compiler cannot tell this of a shared limit, and reading that may cross the network.
+        let is_untouched =
+            |id: &SymbolId| self.scopes[*id].last_change <= body.span.start && !self.scopes[*id].has_alias;
+        let is_limit_fixed = !body.has_hidden_effects
+            && plan.limit_variables.as_ref().is_some_and(|variables| variables.iter().all(is_untouched));
+        // After the last iteration the plain loop would not evaluate the affinity, which might then fault.
+        let template = format!(
+            "@0 == (__typeof__($first))$loop.index {} && \
+             ($loop.index + 1 >= $end || ($offset == (@2) && @3))",
+            if is_limit_fixed { "" } else { "&& $limit == (@1)" }
+        );
+        let counter = self.out.text(self.scopes[plan.bound.counter].name);
+        let Course { index, is_unchanged, .. } = plan.course;
+        self.out.fill_named(names, &template, &[counter, plan.bound.limit, index.offset, is_unchanged])
+    }
+
+    /// Makes a plan and follows it. This ends the loop around it, unless the plan has gone stale.
+    fn planned(&self, names: Names, plan: &Plan, body: &Body, [condition, step, is_mine]: [Code; 3]) -> Code {
+        let fill = |template: &str, parts: &[Code]| self.out.fill_named(names, template, parts);
+        let (Plan { bound, course, .. }, counter) =
+            (plan, self.out.text(self.scopes[plan.bound.counter].name));
+        let measure = fill(
+            MEASURE,
+            &[counter, bound.limit, self.out.text(u8::from(bound.is_inclusive)), course.index.value],
+        );
+        let locals = body.indexed.iter().map(|indexed| self.local_part(indexed, names, body.span.start));
+        let opening = fill(
+            "@0 @1 unsigned long $offset = @2; int $is_stale = (@3, 0); @4",
+            &[measure, course.inputs, course.index.offset, course.seek, self.out.join(locals.collect())],
+        );
+        let parts = [counter, body.code, self.still_holds(names, plan, body), condition, step, is_mine];
+        let mut copies = fill("{ @0 }", &[fill(GENERAL, &parts)]);
+        if body.is_repeatable && !body.indexed.is_empty() {
+            let are_found = body.indexed.iter().map(|indexed| self.out.fill("&& @0.part", &[indexed.local]));
+            copies = fill(
+                "if (1 @0) { @1 } else @2",
+                &[self.out.join(are_found.collect()), fill(ALL_LOCAL, &parts), copies],
+            );
+        }
+        fill("@0 @1 if (!$is_stale) break;", &[opening, copies])
+    }
+
     /// Declares the variable behind the shortcuts to one array.
-    fn local_part(&self, indexed: &Indexed, names: Names, is_planned: bool, body_start: usize) -> Code {
+    fn local_part(&self, indexed: &Indexed, names: Names, body_start: usize) -> Code {
         let variable = self.scopes[indexed.symbol];
         let whole = match self.types.rank(variable.ty) {
             0 => variable.name.to_owned(),
             _ => format!("(*{})", variable.name),
         };
-        let value = match is_planned && variable.last_change <= body_start {
+        // A pointer that the body assigns may have no value yet.
+        let value = match variable.last_change <= body_start {
             true => format!(
                 "{whole}, (__typeof__(&*{whole}))gasneti_upc_loop_part(&$loop, {whole}, sizeof *{whole}, @1)"
             ),

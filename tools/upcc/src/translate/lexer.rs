@@ -16,6 +16,15 @@ pub enum Class {
     End,
 }
 
+/// What `#pragma upc c_code` or `upc_code` last said in a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Language {
+    #[default]
+    Unstated,
+    C,
+    Upc,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
     pub class: Class,
@@ -27,6 +36,14 @@ pub struct Token<'a> {
     pub line: u32,
     pub column: usize,
     pub in_system_header: bool,
+    pub language: Language,
+}
+
+impl Token<'_> {
+    /// Whether the token is in code that only the C compiler should judge.
+    pub fn is_foreign(&self) -> bool {
+        self.in_system_header || self.language == Language::C
+    }
 }
 
 pub struct Tokens<'a> {
@@ -115,18 +132,25 @@ pub fn tokenize(source: &[u8]) -> Tokens<'_> {
         line: 1,
         column: 0,
         in_system_header: false,
+        language: Language::Unstated,
     };
+    let mut languages = HashMap::new();
     let mut tokens = Tokens { list: Vec::new(), directives: HashMap::new(), main_file: file };
     for (number, line) in source.split(|byte| *byte == b'\n').enumerate() {
         if let Some(directive) = line.trim_ascii().strip_prefix(b"#").map(<[u8]>::trim_ascii_start) {
             if let Some(marker) = line_marker(directive) {
                 (here.line, here.file, here.in_system_header) = marker;
+                here.language = languages.get(here.file).copied().unwrap_or_default();
                 if number == 0 {
                     tokens.main_file = here.file;
                 }
                 continue;
             }
             match upc_pragma(directive) {
+                Some(text @ ("c_code" | "upc_code")) => {
+                    here.language = if text == "c_code" { Language::C } else { Language::Upc };
+                    languages.insert(here.file, here.language);
+                }
                 Some(text) => tokens.list.push(Token { class: Class::Pragma, text, ..here }),
                 None => {
                     let before = tokens.directives.entry(tokens.list.len()).or_default();

@@ -6,6 +6,7 @@
 //! with a definite block size. The functions that the output calls are in `upc_translated.h`.
 
 mod access;
+mod affinity;
 mod conversion;
 mod cursor;
 mod declaration;
@@ -13,7 +14,10 @@ mod declarator;
 mod diagnostic;
 mod expression;
 mod forall;
+mod generic;
 mod initializer;
+mod inlines;
+mod keywords;
 mod lexer;
 mod objects;
 mod operators;
@@ -26,6 +30,8 @@ mod statement;
 #[cfg(test)]
 mod tests;
 mod types;
+
+use std::collections::{BTreeMap, HashMap};
 
 pub use diagnostic::Diagnostic;
 
@@ -59,11 +65,31 @@ pub struct Translation {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// A name that the file uses and never declares.
+pub struct Undeclared {
+    pub name: String,
+    pub follows_upc_h: bool,
+}
+
 /// The function whose body is being parsed.
 #[derive(Clone, Copy)]
 struct Function {
     result: Type,
+    needs_value: bool,
     is_void_main: bool,
+}
+
+/// Running counts. Comparing them before and after a stretch of source tells what is in it.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    /// What may have a side effect.
+    effects: usize,
+    /// What may change a variable without naming it, or let another thread's change be seen.
+    hidden_effects: usize,
+    /// Subscripts and uses of `*` and `->`.
+    indirections: usize,
+    /// What cannot be written out twice in one function, such as labels and static variables.
+    unrepeatable: usize,
 }
 
 struct Translator<'a> {
@@ -81,11 +107,8 @@ struct Translator<'a> {
     /// False inside `sizeof` and its kin, where only the type matters and C's own is right.
     evaluated: bool,
     function: Option<Function>,
-    /// Counts what has been seen that may have a side effect.
-    effects: usize,
-    /// Counts what cannot be written out twice in one function, such as labels and static variables.
-    unrepeatable: usize,
-    directives: &'a std::collections::HashMap<usize, Vec<Token<'a>>>,
+    seen: Seen,
+    directives: &'a HashMap<usize, Vec<Token<'a>>>,
     /// Where the latest rewritten assignment starts.
     last_assignment: Option<usize>,
     /// Counts the uses of values that are known only once the job has started.
@@ -94,6 +117,9 @@ struct Translator<'a> {
     threads_uses: usize,
     /// Every use of a variable so far, in order.
     uses: Vec<SymbolId>,
+    /// The names used without a declaration, and whether `upc.h` came before the first use.
+    undeclared: BTreeMap<&'a str, bool>,
+    inlines: inlines::Inlines<'a>,
     loops: forall::Loops,
     /// Definitions to write after the current external declaration.
     postponed: Vec<Code>,
@@ -105,9 +131,9 @@ struct Translator<'a> {
     uses_runtime: bool,
 }
 
-fn translate_here(source: &[u8], target: Target) -> Parsed<Translation> {
+fn translate_here(source: &[u8], target: Target, undeclared: &mut Vec<Undeclared>) -> Parsed<Translation> {
     let mut tokens = lexer::tokenize(source);
-    cursor::release_keywords(&mut tokens.list);
+    keywords::release(&mut tokens.list, tokens.main_file);
     let mut translator = Translator {
         tokens: &tokens.list,
         at: 0,
@@ -121,13 +147,14 @@ fn translate_here(source: &[u8], target: Target) -> Parsed<Translation> {
         strict_by_default: false,
         evaluated: true,
         function: None,
-        effects: 0,
+        seen: Seen::default(),
         last_assignment: None,
-        unrepeatable: 0,
         directives: &tokens.directives,
         start_up_values: 0,
         threads_uses: 0,
         uses: Vec::new(),
+        undeclared: BTreeMap::new(),
+        inlines: inlines::Inlines::default(),
         loops: forall::Loops::default(),
         postponed: Vec::new(),
         forward: Vec::new(),
@@ -135,7 +162,10 @@ fn translate_here(source: &[u8], target: Target) -> Parsed<Translation> {
         has_static_data: false,
         uses_runtime: false,
     };
-    translator.translation_unit()?;
+    let outcome = translator.translation_unit();
+    undeclared.extend(translator.undeclared_names(outcome.is_err()));
+    outcome?;
+    translator.make_inlines_static();
     translator.finish_file(tokens.main_file);
     // Block sizes that are defined by each other can double at each step.
     let limit = (16 << 20) + 500 * source.len();
@@ -145,11 +175,15 @@ fn translate_here(source: &[u8], target: Target) -> Parsed<Translation> {
     }
 }
 
-/// Translates the output of the C preprocessor.
-pub fn translate(source: &[u8], target: Target) -> Result<Translation, Box<Diagnostic>> {
+/// Translates the output of the C preprocessor. Adds to `undeclared` even if that fails.
+pub fn translate(
+    source: &[u8],
+    target: Target,
+    undeclared: &mut Vec<Undeclared>,
+) -> Result<Translation, Box<Diagnostic>> {
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let worker = builder.spawn_scoped(scope, || translate_here(source, target));
+        let worker = builder.spawn_scoped(scope, || translate_here(source, target, undeclared));
         worker
             .expect("a thread can be started")
             .join()

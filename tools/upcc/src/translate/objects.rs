@@ -34,7 +34,7 @@ impl<'a> Translator<'a> {
         additions: &mut Vec<Code>,
     ) -> Parsed<()> {
         let is_static = self.is_static(specifiers);
-        self.unrepeatable += usize::from(is_static);
+        self.seen.unrepeatable += usize::from(is_static);
         if declared.ty.is_shared() && (!is_static || specifiers.is_thread_local) {
             return self
                 .fail_at(declared.at, format!("shared object '{name}' must be static or at file scope"));

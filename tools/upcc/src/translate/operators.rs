@@ -175,12 +175,14 @@ impl Translator<'_> {
     pub(super) fn subscript(&mut self, span: Span, base: Expr, index: Expr) -> Parsed<Expr> {
         let (base, index) =
             if self.types.pointee(index.ty).is_some() { (index, base) } else { (base, index) };
+        let form = self.loop_pattern("[", &base, &index).map_or(Form::Other, Form::Loop);
+        // The subscript that gives a loop its affinity reads nothing.
+        self.seen.indirections += usize::from(matches!(form, Form::Other));
         let Some(target) = self.types.shared_pointee(base.ty) else {
             return Ok(Expr::new(span, self.types.pointee(base.ty).unwrap_or(Type::UNKNOWN)));
         };
         let mut place = super::access::Place::at(self.offset(&base, "+", &index)?);
         place.shortcut = self.shortcut(&base, &index, target);
-        let form = self.loop_pattern("[", &base, &index).map_or(Form::Other, Form::Loop);
         Ok(Expr { place: Some(place), form, ..Expr::new(span, target) })
     }
 }

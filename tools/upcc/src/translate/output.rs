@@ -60,6 +60,11 @@ impl Output {
         self.add(Piece::Text(text.to_string()))
     }
 
+    /// Changes a piece that may be part of others by now.
+    pub fn rewrite(&self, piece: Code, text: &str) {
+        self.pieces.borrow_mut()[piece.0] = Piece::Text(text.to_owned());
+    }
+
     pub fn join(&self, parts: Vec<Code>) -> Code {
         self.add(Piece::Sequence(parts))
     }

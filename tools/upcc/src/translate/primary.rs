@@ -5,8 +5,8 @@ use super::expression::{Expr, Form};
 use super::lexer::Class;
 use super::output::Span;
 use super::scope::{Meaning, Name};
-use super::types::{Difference, Kind, Size, Type};
-use super::{Parsed, Translator};
+use super::types::{Kind, Size, Type};
+use super::{Parsed, Translator, Undeclared};
 
 fn number(span: Span, text: &str) -> Expr {
     let text = text.to_ascii_lowercase();
@@ -19,10 +19,30 @@ fn number(span: Span, text: &str) -> Expr {
     if digits.contains(['.', if radix == 16 { 'p' } else { 'e' }]) {
         return Expr { ty: Type::FLOATING, ..Expr::constant(span, None) };
     }
-    Expr::constant(span, i32::from_str_radix(digits.trim_end_matches(['u', 'l']), radix).ok().map(i64::from))
+    let value = i32::from_str_radix(digits.trim_end_matches(['u', 'l']), radix).ok().map(i64::from);
+    let suffix = digits.matches(['u', 'l']).map(|letter| if letter == "u" { "unsigned" } else { "long" });
+    let exact = value.and_then(|_| Type::spelt(&suffix.chain(["int"]).collect::<Vec<_>>()));
+    Expr { ty: exact.unwrap_or(Type::INTEGER), ..Expr::constant(span, value) }
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    fn note_undeclared(&mut self, name: &'a str) {
+        let follows_upc_h = self.scopes.declares("upc_global_exit");
+        self.undeclared.entry(name).or_insert(follows_upc_h);
+    }
+
+    pub(super) fn undeclared_names(&mut self, has_failed: bool) -> Vec<Undeclared> {
+        // The name of a missing type or macro is at the error or just before it.
+        let near = if has_failed { &self.tokens[self.at.saturating_sub(1)..=self.at] } else { &[] };
+        near.iter().for_each(|token| self.note_undeclared(token.text));
+        // In `extern missing_t *p`, the type has just been declared as an int.
+        let is_mistaken =
+            |name: &str| name.ends_with("_t") && near.first().is_some_and(|token| token.text == name);
+        let names =
+            self.undeclared.iter().filter(|(name, _)| !self.scopes.declares(name) || is_mistaken(name));
+        names.map(|(name, &follows_upc_h)| Undeclared { name: name.to_string(), follows_upc_h }).collect()
+    }
+
     pub(super) fn primary(&mut self) -> Parsed<Expr> {
         let (start, token) = (self.at, self.token(0));
         let span = Span::token(start);
@@ -44,7 +64,7 @@ impl Translator<'_> {
             (Class::Punctuator, "(") => {
                 self.advance();
                 let inner = if self.peek() == "{" {
-                    self.effects += 1;
+                    self.seen.effects += 1;
                     Expr::new(span, self.compound_statement()?)
                 } else {
                     self.expression()?
@@ -54,6 +74,7 @@ impl Translator<'_> {
             }
             (Class::Word, "MYTHREAD" | "THREADS") => Ok(self.thread_number()),
             (Class::Word, "_Generic") => self.generic_selection(),
+            (Class::Word, name @ "bupc_assert_type") if !self.scopes.declares(name) => self.type_assertion(),
             (Class::Word, "__builtin_offsetof") => self.offset_of(),
             _ if self.at_name() && !self.starts_type(0) => Ok(self.identifier()),
             _ => self.expected("an expression"),
@@ -81,7 +102,10 @@ impl Translator<'_> {
     fn identifier(&mut self) -> Expr {
         let (span, name) = (Span::token(self.at), self.peek());
         self.advance();
-        let Some(id) = self.scopes.find(Name::Ordinary(name)) else { return Expr::new(span, Type::UNKNOWN) };
+        let Some(id) = self.scopes.find(Name::Ordinary(name)) else {
+            self.note_undeclared(name);
+            return Expr::new(span, Type::UNKNOWN);
+        };
         let symbol = self.scopes[id];
         if let Meaning::Enumerator(value) = symbol.meaning {
             return Expr::constant(span, value);
@@ -113,34 +137,6 @@ impl Translator<'_> {
             }
         }
         Ok(Expr::constant(self.since(start), None))
-    }
-
-    /// The C compiler makes the choice. This needs only the result's type, as far as sharing goes.
-    fn generic_selection(&mut self) -> Parsed<Expr> {
-        let start = self.at;
-        self.advance();
-        self.expect("(")?;
-        let control = self.unevaluated(|this| this.value_of(Self::assignment))?.ty;
-        let (mut chosen, mut fallback) = (None, Type::UNKNOWN);
-        while self.accept(",") {
-            let label = if self.accept("default") { None } else { Some(self.type_name()?) };
-            self.expect(":")?;
-            let result = self.value_of(Self::assignment)?.ty;
-            match label {
-                None => fallback = result,
-                Some(label) if self.may_be_compatible(label, control) => chosen = chosen.or(Some(result)),
-                Some(_) => {}
-            }
-        }
-        self.expect(")")?;
-        Ok(Expr::new(self.since(start), chosen.unwrap_or(fallback)))
-    }
-
-    fn may_be_compatible(&self, first: Type, second: Type) -> bool {
-        let target = |ty| self.types.pointee(ty).map(|target| target.kind);
-        let is_alike =
-            first.kind == second.kind || target(first).is_some() && target(first) == target(second);
-        is_alike && self.types.difference(first, second) == Difference::None
     }
 
     pub(super) fn postfix(&mut self, mut operand: Expr) -> Parsed<Expr> {
@@ -194,7 +190,7 @@ impl Translator<'_> {
     }
 
     fn call(&mut self, callee: Expr) -> Parsed<Expr> {
-        self.effects += 1;
+        self.seen.effects += 1;
         let start = callee.span.start;
         let is_undeclared = callee.ty.is_unknown() && callee.span.end == start + 1;
         let name = if is_undeclared { self.tokens[start].text } else { "" };
@@ -205,7 +201,7 @@ impl Translator<'_> {
         let mut arguments = Vec::new();
         while self.peek() != ")" {
             let argument = if is_built_in && self.starts_type(0) {
-                Expr::new(Span::token(self.at), self.type_name()?)
+                self.type_or_expression()?
             } else {
                 self.value_of(Self::assignment)?
             };
@@ -230,19 +226,23 @@ impl Translator<'_> {
             }
         }
         self.expect(")")?;
+        // The C library's functions of numbers, such as sqrt, change none of the program's variables.
+        let is_standard = matches!(callee.form, Form::Variable(id)
+            if self.scopes[id].is_in_system_header && !self.scopes[id].name.contains("upc"));
+        let takes_numbers = arguments.iter().all(|argument| argument.ty.is_arithmetic());
+        self.seen.hidden_effects += usize::from(!is_standard || !takes_numbers);
         let span = self.since(start);
         Ok(match (function, name, &arguments[..]) {
+            (Some(Kind::Function { result, .. }), ..) if callee.span == Span::token(start) => {
+                Expr { form: Form::Call(start), ..Expr::new(span, result) }
+            }
             (Some(Kind::Function { result, .. }), ..) => Expr::new(span, result),
             (_, "__builtin_va_arg", [_, ty]) => Expr::new(span, ty.ty),
             (_, "__builtin_choose_expr", [choice, yes, no]) => {
                 Expr::new(span, if choice.value == Some(0) { no.ty } else { yes.ty })
             }
             (_, "__builtin_types_compatible_p", [first, second]) => {
-                if self.types.difference(first.ty.unqualified(), second.ty.unqualified()) != Difference::None
-                {
-                    self.out.wrap(span, "(0 && @0)");
-                }
-                Expr::constant(span, None)
+                self.types_compatible(span, [first.ty, second.ty])
             }
             _ => Expr::new(span, Type::UNKNOWN),
         })

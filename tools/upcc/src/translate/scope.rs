@@ -23,6 +23,9 @@ pub struct Symbol<'a> {
     pub depth: usize,
     /// The token at which it was last assigned, or had its address taken.
     pub last_change: usize,
+    /// Whether its address has been taken so far.
+    pub has_alias: bool,
+    pub is_in_system_header: bool,
 }
 
 /// C keeps tags apart from other names.
@@ -58,7 +61,15 @@ impl<'a> Scopes<'a> {
     pub fn declare(&mut self, name: Name<'a>, ty: Type, meaning: Meaning) -> SymbolId {
         let (Name::Ordinary(text) | Name::Tag(text)) = name;
         let id = SymbolId(self.symbols.len());
-        self.symbols.push(Symbol { name: text, ty, meaning, depth: self.depth(), last_change: 0 });
+        self.symbols.push(Symbol {
+            name: text,
+            ty,
+            meaning,
+            depth: self.depth(),
+            last_change: 0,
+            has_alias: false,
+            is_in_system_header: false,
+        });
         self.visible.entry(name).or_default().push(id);
         if let Some(scope) = self.open.last_mut() {
             scope.push(name);
@@ -68,6 +79,12 @@ impl<'a> Scopes<'a> {
 
     pub fn find(&self, name: Name<'a>) -> Option<SymbolId> {
         self.visible.get(&name)?.last().copied()
+    }
+
+    /// Whether an ordinary name is in scope.
+    pub fn declares(&self, name: &str) -> bool {
+        let visible: &HashMap<Name, _> = &self.visible;
+        visible.get(&Name::Ordinary(name)).is_some_and(|symbols| !symbols.is_empty())
     }
 
     pub fn lookup(&self, name: Name<'a>) -> Option<Symbol<'a>> {

@@ -45,6 +45,9 @@ impl Translator<'_> {
                 ..Expr::new(span, Type::INTEGER)
             });
         }
+        if operator == "sizeof" && ty.is_void() && !self.tokens[start].is_foreign() {
+            return self.fail_at(start, "sizeof cannot be applied to void");
+        }
         if !operator.starts_with("upc_") {
             return Ok(Expr::constant(span, None));
         }

@@ -25,7 +25,10 @@ pub struct Specifiers {
     /// The type is that of an expression, which a macro may apply to shared and private data alike.
     pub is_borrowed: bool,
     pub is_thread_local: bool,
+    /// False for an implicit `int`.
+    pub names_type: bool,
     pub void_token: Option<usize>,
+    pub inline_token: Option<usize>,
 }
 
 fn basic_type(word: &str) -> Option<Type> {
@@ -79,7 +82,7 @@ impl Translator<'_> {
 
     /// Whether a word that is a keyword only in GNU C is one here.
     pub(super) fn is_gnu_keyword(&self, word: &str, keyword: &str) -> bool {
-        word == keyword && self.scopes.find(Name::Ordinary(word)).is_none()
+        word == keyword && !self.scopes.declares(word)
     }
 
     pub(super) fn starts_type(&self, ahead: usize) -> bool {
@@ -137,6 +140,7 @@ impl Translator<'_> {
         };
         into.strict = into.strict.or(more.strict);
         into.volatile |= more.volatile;
+        into.is_const |= more.is_const;
         into.const_token = into.const_token.or(more.const_token);
         Ok(())
     }
@@ -149,7 +153,7 @@ impl Translator<'_> {
         match word {
             "shared" => more.shared = Some(self.layout()?),
             "strict" | "relaxed" => more.strict = Some(word == "strict"),
-            "const" | "__const" | "__const__" => more.const_token = Some(start),
+            "const" | "__const" | "__const__" => (more.is_const, more.const_token) = (true, Some(start)),
             _ => more.volatile = word.contains("volatile"),
         }
         if more.shared.is_some() || more.strict.is_some() {
@@ -178,9 +182,12 @@ impl Translator<'_> {
             is_inferred: false,
             is_borrowed: false,
             is_thread_local: false,
+            names_type: false,
             void_token: None,
+            inline_token: None,
         };
         let mut base: Option<Type> = None;
+        let mut basic_words = Vec::new();
         let mut qualifiers = Qualifiers::default();
         loop {
             let (at, word) = (self.at, self.peek());
@@ -206,6 +213,7 @@ impl Translator<'_> {
                         "_Thread_local" | "__thread" => found.is_thread_local = true,
                         "__auto_type" => found.is_inferred = true,
                         "void" => found.void_token = Some(at),
+                        "inline" | "__inline" | "__inline__" => found.inline_token = Some(at),
                         _ if is_specifier(word) || word == "__extension__" => {}
                         _ if base.is_none() && self.named_type(word).is_some() => {
                             base = self.named_type(word)
@@ -219,12 +227,14 @@ impl Translator<'_> {
                     if base.is_none_or(|ty| ty.kind == Type::INTEGER.kind) {
                         base = basic_type(word).or(base);
                     }
+                    basic_words.extend(basic_type(word).map(|_| word));
                     self.advance();
                 }
             }
         }
+        found.names_type = base.is_some();
         match base {
-            Some(base) => found.ty = base,
+            Some(base) => found.ty = Type::spelt(&basic_words).unwrap_or(base),
             // Erasing the qualifiers must not leave an implicit `int` with no specifier at all.
             None if qualifiers.shared.is_some() && !found.is_inferred => {
                 self.out.wrap(self.since(start), "@0 int")

@@ -3,7 +3,6 @@
 use super::expression::Expr;
 use super::lexer::Class;
 use super::output::Span;
-use super::scope::Name;
 use super::types::{Kind, Type};
 use super::{Parsed, Translator};
 
@@ -16,8 +15,6 @@ impl<'a> Translator<'a> {
         }
         match token.text {
             "strict" | "relaxed" => self.strict_by_default = token.text == "strict",
-            // Berkeley's hints about which headers hold plain C, which makes no difference here.
-            "c_code" | "upc_code" => {}
             _ => self.warn(self.at, "ignoring a '#pragma upc' that is neither strict nor relaxed"),
         }
         self.advance();
@@ -54,7 +51,7 @@ impl<'a> Translator<'a> {
                     self.value_of(Self::conditional)?;
                 }
             } else if self.peek() == "default" || self.peek_at(1) == ":" && self.at_name() {
-                self.unrepeatable += usize::from(self.at_name());
+                self.seen.unrepeatable += usize::from(self.at_name());
                 self.advance();
             } else if self.pragma()? {
                 continue;
@@ -75,7 +72,7 @@ impl<'a> Translator<'a> {
             "forall" => "upc_forall",
             word => return word,
         };
-        if self.scopes.find(Name::Ordinary(self.peek())).is_some() { self.peek() } else { modern }
+        if self.scopes.declares(self.peek()) { self.peek() } else { modern }
     }
 
     pub(super) fn statement(&mut self) -> Parsed<Type> {
@@ -131,7 +128,7 @@ impl<'a> Translator<'a> {
     }
 
     fn is_known_word(&self) -> bool {
-        self.peek().starts_with('_') || self.scopes.find(Name::Ordinary(self.peek())).is_some()
+        self.peek().starts_with('_') || self.scopes.declares(self.peek())
     }
 
     fn condition(&mut self) -> Parsed<()> {
@@ -203,6 +200,9 @@ impl<'a> Translator<'a> {
         match (self.clause(";")?, self.function) {
             (Some(value), Some(function)) => self.convert_implicitly(&value, function.result)?,
             (None, Some(function)) if function.is_void_main => self.out.wrap(keyword, "@0 0"),
+            (None, Some(function)) if function.needs_value && !self.tokens[keyword.start].is_foreign() => {
+                return self.fail_at(keyword.start, "this function returns a value, but 'return' gives none");
+            }
             _ => {}
         }
         Ok(())
@@ -212,6 +212,7 @@ impl<'a> Translator<'a> {
         let start = self.at;
         self.advance();
         self.uses_runtime = true;
+        self.seen.hidden_effects += 1;
         // Berkeley's compiler takes `upc_barrier();` and programs have come to rely on it.
         if self.peek() == "(" && self.peek_at(1) == ")" {
             self.at += 2;
@@ -236,7 +237,8 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn asm_statement(&mut self) -> Parsed<()> {
-        self.unrepeatable += 1;
+        self.seen.unrepeatable += 1;
+        self.seen.hidden_effects += 1;
         while self.token(0).class == Class::Word {
             self.advance();
         }

@@ -6,11 +6,12 @@ use proptest::test_runner::RngSeed;
 use super::{MAX_NESTING, Target, translate};
 
 fn outcome(source: &str) -> Result<String, String> {
-    let translation = translate(source.as_bytes(), Target::default()).map_err(|error| error.message)?;
+    let translation =
+        translate(source.as_bytes(), Target::default(), &mut Vec::new()).map_err(|error| error.message)?;
     Ok(String::from_utf8_lossy(&translation.c_source).into_owned())
 }
 
-const INVALID: [(&str, &str); 40] = [
+const INVALID: [(&str, &str); 45] = [
     ("void f(void) { shared int x; }", "must be static"),
     ("void f(void) { int *shared p; }", "must be static"),
     ("void f(shared int x);", "parameter cannot be shared"),
@@ -18,7 +19,7 @@ const INVALID: [(&str, &str); 40] = [
     ("strict int x;", "only to shared"),
     ("typedef strict shared int t; relaxed t x;", "both strict and relaxed"),
     ("typedef shared [2] int t; shared [3] t x;", "more than one block size"),
-    ("shared [1048577] int x;", "UPC_MAX_BLOCK_SIZE"),
+    ("shared [1048577] int x;", "-sptr-bits"),
     ("shared [*] char x[1048577 * THREADS];", "UPC_MAX_BLOCK_SIZE"),
     ("shared [THREADS] int x;", "integer constant"),
     ("shared [*] int *p;", "layout [*]"),
@@ -49,6 +50,11 @@ const INVALID: [(&str, &str); 40] = [
     ("void f(int *p) { upc_forall (;;; p); }", "affinity"),
     ("void f(void) { upc_forall (;;; 0.5); }", "affinity"),
     ("shared struct { int b : 1; } s; void f(void) { &s.b; }", "bit-field"),
+    ("int x = sizeof(void);", "void"),
+    ("int f(void) { return; }", "gives none"),
+    ("void f(int x) { (shared int)x; }", "private value"),
+    ("int f(shared [2] int *p) { return _Generic(p, shared int *: 1); }", "no association"),
+    ("# 1 \"a.upc\"\n# 1 \"b.uph\"\nint f(int shared);", "parameter cannot be shared"),
     ("int THREADS;", "expected a name"),
     ("void f(void) { size_t n; }", "unknown type name 'size_t'"),
 ];
@@ -69,7 +75,8 @@ fn a_fixed_thread_count_lifts_the_rules_for_dimensions() {
     assert!(
         translate(
             b"shared int x[10], y[THREADS][THREADS + 1]; shared [THREADS] int z;",
-            Target { static_threads: Some(4), ..Target::default() }
+            Target { static_threads: Some(4), ..Target::default() },
+            &mut Vec::new()
         )
         .is_ok()
     );
@@ -87,6 +94,44 @@ fn system_headers_may_use_upcs_qualifiers_as_names() {
     assert!(
         outcome("# 1 \"old.h\" 3\nstruct s { int shared; }; int f(int strict) { return strict; }").is_ok()
     );
+}
+
+#[test]
+fn a_file_is_plain_c_until_it_has_an_unmistakable_qualifier() {
+    let in_header = |text: &str| outcome(&format!("# 1 \"a.upc\"\n# 1 \"b.h\"\n{text}")).unwrap();
+    for c in [
+        "extern int shared[8]; struct shared { int strict; } *p, q;",
+        "int f(int *shared, int relaxed) { return shared[0] * relaxed * 2; }",
+        "int strict __attribute__((unused)), shared(int);",
+        "shared int x;\n#pragma upc c_code\nint f(int shared);\n#pragma upc upc_code\nshared int y;",
+    ] {
+        assert!(in_header(c).contains("shared"), "{c}");
+    }
+    for upc in
+        ["int shared *p;", "int *shared p;", "int shared [2] (*p)[3];", "shared [sizeof(int[2])] int *p;"]
+    {
+        assert!(!in_header(upc).contains("shared"), "{upc}");
+    }
+}
+
+#[test]
+fn only_a_function_that_is_plain_inline_throughout_becomes_static() {
+    let is_static = |source: &str| outcome(source).unwrap().contains("static");
+    assert!(is_static("inline int f(void); int inline f(void) { return 1; }"));
+    assert!(!is_static("inline int f(void) { return 1; } extern int f(void);"));
+    assert!(!is_static("int f(void); inline int f(void) { return 1; }"));
+    assert!(!is_static("__attribute__((gnu_inline)) inline int f(void) { return 1; }"));
+}
+
+#[test]
+fn a_call_whose_result_is_unused_goes_to_its_twin() {
+    let twins = |body: &str| {
+        let c =
+            outcome(&format!("int f(int); void gasneti_unread_f(int); int g(int x) {{ {body} }}")).unwrap();
+        c.matches("gasneti_unread_f").count() - 1
+    };
+    assert_eq!(twins("f(1); (void)f(2); for (f(3); f(4), x; f(5));"), 5);
+    assert_eq!(twins("x = f(1); x = ({ f(2); }); if (f(3)) f(4) + 1; return f(5);"), 0);
 }
 
 #[test]
@@ -164,7 +209,7 @@ proptest! {
 
     #[test]
     fn arbitrary_bytes_never_panic(bytes in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"#1 \"\\\n'.e"[..])], 0..40)) {
-        prop_assert!(translate(&bytes, Target::default()).err().is_none_or(|error| !error.to_string().is_empty()));
+        prop_assert!(translate(&bytes, Target::default(), &mut Vec::new()).err().is_none_or(|error| !error.to_string().is_empty()));
     }
 }
 

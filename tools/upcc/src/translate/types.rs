@@ -29,7 +29,8 @@ pub struct Qualifiers {
     /// `strict`, `relaxed`, or neither.
     pub strict: Option<bool>,
     pub volatile: bool,
-    /// Where `const` was written.
+    pub is_const: bool,
+    /// Where `const` was written, unless that was in a typedef.
     pub const_token: Option<usize>,
 }
 
@@ -43,6 +44,30 @@ pub struct Type {
     pub qualifiers: Qualifiers,
 }
 
+/// The types that a declaration can name exactly: their words in alphabetical order, without `int` or a
+/// `signed` that says nothing. Their kinds follow those of the families.
+const SPELLINGS: [(&str, Type); 15] = [
+    ("_Bool", Type::NARROW),
+    ("char", Type::NARROW),
+    ("char signed", Type::NARROW),
+    ("char unsigned", Type::NARROW),
+    ("short", Type::NARROW),
+    ("short unsigned", Type::NARROW),
+    ("", Type::INTEGER),
+    ("unsigned", Type::INTEGER),
+    ("long", Type::INTEGER),
+    ("long unsigned", Type::INTEGER),
+    ("long long", Type::INTEGER),
+    ("long long unsigned", Type::INTEGER),
+    ("float", Type::FLOATING),
+    ("double", Type::FLOATING),
+    ("double long", Type::FLOATING),
+];
+const FAMILIES: usize = 5;
+
+/// How far types are compared. Typedefs can describe a tree that is exponentially larger than the source.
+pub const MOST_LEVELS: usize = 256;
+
 impl Type {
     pub const UNKNOWN: Self = Self::of(KindId(0));
     pub const VOID: Self = Self::of(KindId(1));
@@ -54,8 +79,40 @@ impl Type {
     const fn of(kind: KindId) -> Self {
         Self {
             kind,
-            qualifiers: Qualifiers { shared: None, strict: None, volatile: false, const_token: None },
+            qualifiers: Qualifiers {
+                shared: None,
+                strict: None,
+                volatile: false,
+                is_const: false,
+                const_token: None,
+            },
         }
+    }
+
+    /// The standard type that these specifiers name.
+    pub fn spelt(words: &[&str]) -> Option<Self> {
+        let says_nothing = |word: &str| word == "int" || word == "signed" && !words.contains(&"char");
+        let mut key: Vec<_> = words.iter().copied().filter(|word| !says_nothing(word)).collect();
+        key.sort_unstable();
+        let key = key.join(" ");
+        let position = SPELLINGS.iter().position(|(spelling, _)| *spelling == key && !words.is_empty())?;
+        Some(Self::of(KindId(FAMILIES + position)))
+    }
+
+    /// For an arithmetic type, `NARROW`, `INTEGER` or `FLOATING`. An operator's result is known no better.
+    pub fn family(self) -> Self {
+        let spelling = self.kind.0.checked_sub(FAMILIES).and_then(|position| SPELLINGS.get(position));
+        spelling.map_or(self, |(_, family)| *family)
+    }
+
+    /// Whether two scalar or record types can be the same, when one may be known only by its family.
+    pub fn may_be(self, other: Self) -> bool {
+        self.kind == other.kind || self.family().kind == other.kind || self.kind == other.family().kind
+    }
+
+    /// An integer type that is at least as wide as `int`.
+    pub fn is_wide_integer(self) -> bool {
+        self.family().kind == Self::INTEGER.kind
     }
 
     pub fn unqualified(self) -> Self {
@@ -67,7 +124,11 @@ impl Type {
     }
 
     pub fn is_integer(self) -> bool {
-        self.kind == Self::INTEGER.kind || self.kind == Self::NARROW.kind
+        self.is_wide_integer() || self.family().kind == Self::NARROW.kind
+    }
+
+    pub fn is_arithmetic(self) -> bool {
+        self.is_integer() || self.family().kind == Self::FLOATING.kind
     }
 
     pub fn is_void(self) -> bool {
@@ -154,7 +215,11 @@ pub enum Difference {
 
 impl Types<'_> {
     pub fn new() -> Self {
-        Self { kinds: vec![Kind::Basic; 5], records: Vec::new(), signatures: Vec::new() }
+        Self {
+            kinds: vec![Kind::Basic; FAMILIES + SPELLINGS.len()],
+            records: Vec::new(),
+            signatures: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, kind: Kind) -> Type {
@@ -213,11 +278,9 @@ impl Types<'_> {
     }
 
     pub fn difference(&self, first: Type, second: Type) -> Difference {
-        // Typedefs can describe a tree that is exponentially larger than the source.
-        const MOST_PAIRS: usize = 256;
         let mut pairs = vec![(first, second)];
         let mut worst = Difference::None;
-        for _ in 0..MOST_PAIRS {
+        for _ in 0..MOST_LEVELS {
             let Some((first, second)) = pairs.pop() else { break };
             if first.is_shared() != second.is_shared() {
                 return Difference::Sharing;
@@ -239,7 +302,7 @@ impl Types<'_> {
                     Kind::Function { result: other, signature: theirs },
                 ) => {
                     let parameters = self.signatures[signature].iter().zip(&self.signatures[theirs]);
-                    pairs.extend(parameters.map(|(one, other)| (*one, *other)).take(MOST_PAIRS));
+                    pairs.extend(parameters.map(|(one, other)| (*one, *other)).take(MOST_LEVELS));
                     pairs.push((result, other));
                 }
                 _ => {}

@@ -1,5 +1,8 @@
 //! UPC programs, built with upcc and started with upcrun.
 
+mod compiler;
+mod loops;
+
 use std::path::{Path, PathBuf};
 
 use ctests::{Build, Job, Outcome, Route, has_command, prefix, root, scratch};
