@@ -33,6 +33,7 @@ GASNETT_END_EXTERNC
 #include "gasnet/exit.h"
 #include "gasnet/job.h"
 #include "gasnet/prepare.h"
+#include "gasnet/progress.h"
 #include "gasnet/queries.h"
 #include "gasnet/rma.h"
 #include "gasnet/team.h"
@@ -67,9 +68,14 @@ GASNETT_END_EXTERNC
 
 typedef const gasneti_rankinfo_t gex_RankInfo_t;
 
-/* Handlers run only inside the client's own calls. */
+/* Without a receive thread, handlers run only inside the client's own calls. */
+#if defined(GASNET_CONDUIT_IBV) && defined(GASNET_RCV_THREAD)
+#define GASNET_HIDDEN_AM_CONCURRENCY_LEVEL 1
+#define gex_System_QueryHiddenAMConcurrencyLevel() gasneti_concurrency_level()
+#else
 #define GASNET_HIDDEN_AM_CONCURRENCY_LEVEL 0
 #define gex_System_QueryHiddenAMConcurrencyLevel() 0
+#endif
 #define gex_System_QueryMaxThreads() ((uint64_t)GASNETI_MAX_THREADS)
 
 /* Every launcher hands its environment to every rank. */

@@ -200,7 +200,7 @@ static void on_notice(gex_Token_t token, void *payload, size_t len) {
     gex_Token_Info(token, &info, GEX_TI_SRCRANK | GEX_TI_IS_REQ);
     CHECK(info.gex_srcrank == (my_rank + job_size - 1) % job_size && !info.gex_is_req);
     CHECK(len == GEX_VIS_MAX_PEERCOMPLETION && *(uint64_t *)payload == digest(my_area));
-    ++*(volatile int *)(my_area + AREA);
+    __atomic_fetch_add((int *)(my_area + AREA), 1, __ATOMIC_RELEASE);
 }
 
 static void one_transfer(char *remote) {

@@ -5,10 +5,6 @@
 
 #include "abi.h"
 
-#define GEX_THREAD_ROLE_RCV (1u << 0)
-
-#define GEX_THREAD_ROLE_SND (1u << 1)
-
 #define GASNETI_CLIENT_THREADS_BIT 1
 
 #define GASNETI_CLIENT_SMP_BIT 2
@@ -18,6 +14,8 @@
 #define GASNETI_CLIENT_MPI_BIT 8
 
 #define GASNETI_CLIENT_EVERYTHING_BIT 16
+
+#define GASNETI_CLIENT_RECEIVER_BIT 32
 
 /**
  * The bits from here up hold the client's `GASNETI_TABLES_VERSION`.
@@ -34,13 +32,6 @@
 typedef struct gasneti_rankinfo_t {
   gex_Rank_t gex_jobrank;
 } gasneti_rankinfo_t;
-
-typedef struct gex_ProgressThreadInfo_t {
-  const char *gex_device_list;
-  unsigned int gex_thread_roles;
-  void *(*gex_progress_fn)(void*);
-  void *gex_progress_arg;
-} gex_ProgressThreadInfo_t;
 
 typedef struct gasnet_seginfo_t {
   void *addr;
@@ -95,12 +86,6 @@ GASNETI_API void gex_System_QueryHostInfo(const struct gasneti_rankinfo_t **info
  * How many neighbourhoods and hosts there are, and which are this rank's. Any pointer may be null.
  */
 GASNETI_API void gex_System_QueryMyPosition(gex_Rank_t *nbrhd_set_size_p, gex_Rank_t *nbrhd_set_rank_p, gex_Rank_t *host_set_size_p, gex_Rank_t *host_set_rank_p);
-
-/**
- * The library has no progress threads, so the count is 0. The client must have been started with
- * `GEX_FLAG_DEFER_THREADS`.
- */
-GASNETI_API int gex_System_QueryProgressThreads(gex_Client_t client, unsigned int *count_p, const struct gex_ProgressThreadInfo_t **info_p, gex_Flags_t flags);
 
 /**
  * The largest segment that this rank may attach.

@@ -14,6 +14,7 @@ mod long;
 pub mod prepare;
 mod progress;
 mod reassembly;
+pub mod receiver;
 mod request;
 mod send;
 mod stall;

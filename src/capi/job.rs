@@ -1,11 +1,13 @@
 //! Starting up, and questions about the job.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::arguments::MainArguments;
 use super::constants::*;
 use super::handles::*;
+use crate::am::receiver;
 use crate::bootstrap::Arguments;
 use crate::endpoint::Client;
 use crate::runtime::{self, Conduit, segments};
@@ -14,14 +16,12 @@ use crate::segment::{self, Target};
 use crate::topology::{self, Group};
 use crate::{error, sys, team};
 
-pub const GEX_THREAD_ROLE_RCV: c_uint = 1u32 << 0;
-pub const GEX_THREAD_ROLE_SND: c_uint = 1u32 << 1;
-
 pub const GASNETI_CLIENT_THREADS_BIT: c_uint = 1;
 pub const GASNETI_CLIENT_SMP_BIT: c_uint = 2;
 pub const GASNETI_CLIENT_UDP_BIT: c_uint = 4;
 pub const GASNETI_CLIENT_MPI_BIT: c_uint = 8;
 pub const GASNETI_CLIENT_EVERYTHING_BIT: c_uint = 16;
+pub const GASNETI_CLIENT_RECEIVER_BIT: c_uint = 32;
 /// The bits from here up hold the client's `GASNETI_TABLES_VERSION`.
 pub const GASNETI_CLIENT_TABLES_SHIFT: c_uint = 16;
 
@@ -49,18 +49,11 @@ pub struct gasnet_nodeinfo_t {
     pub offset: usize,
 }
 
-#[repr(C)]
-pub struct gex_ProgressThreadInfo_t {
-    pub gex_device_list: *const c_char,
-    pub gex_thread_roles: c_uint,
-    pub gex_progress_fn: Option<unsafe extern "C" fn(*mut c_void) -> *mut c_void>,
-    pub gex_progress_arg: *mut c_void,
-}
-
 /// Called before `main` for each file that includes gasnetex.h, with what it was compiled for.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_declare_client(bits: c_uint) {
     sys::thread::declare_threading(bits & GASNETI_CLIENT_THREADS_BIT != 0);
+    receiver::declare(bits & GASNETI_CLIENT_RECEIVER_BIT != 0);
     everything::declare(bits & GASNETI_CLIENT_EVERYTHING_BIT != 0);
     if bits >> GASNETI_CLIENT_TABLES_SHIFT != GASNETI_TABLES_VERSION {
         super::tables::close_all();
@@ -86,7 +79,10 @@ pub(super) unsafe fn start(
     // SAFETY: the pointers are null or `main`'s.
     let mut main = unsafe { MainArguments::import(argc, argv) };
     let mut arguments = Arguments { words: main.words(), ..Arguments::default() };
-    let client = runtime::start(name, flags, &mut arguments);
+    static LAUNCHED: Once = Once::new();
+    receiver::decide();
+    let client = runtime::start_for_gasnet(name, flags, &mut arguments);
+    LAUNCHED.call_once(|| receiver::launch(client.flags & GEX_FLAG_DEFER_THREADS != 0));
     main.remove(arguments.consumed);
     client
 }
@@ -188,36 +184,6 @@ pub unsafe extern "C" fn gex_System_QueryMyPosition(
         store_if_wanted(host_set_size_p, job.host.count);
         store_if_wanted(host_set_rank_p, job.my_place().host);
     }
-}
-
-/// The library has no progress threads, so the count is 0. The client must have been started with
-/// `GEX_FLAG_DEFER_THREADS`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn gex_System_QueryProgressThreads(
-    client: gex_Client_t,
-    count_p: *mut c_uint,
-    info_p: *mut *const gex_ProgressThreadInfo_t,
-    flags: gex_Flags_t,
-) -> c_int {
-    const CALL: &str = "gex_System_QueryProgressThreads";
-    if client.is_null() || count_p.is_null() || info_p.is_null() || flags != 0 {
-        return status(
-            CALL,
-            Err(error::Error::BadArgument("no pointer may be null, and flags must be 0".to_owned())),
-        );
-    }
-    // SAFETY: the client is ours, and the other two pointers are writable.
-    unsafe {
-        if import(client, CALL).flags & GEX_FLAG_DEFER_THREADS == 0 {
-            return status(
-                CALL,
-                Err(error::Error::Resource("start-up lacked GEX_FLAG_DEFER_THREADS".to_owned())),
-            );
-        }
-        count_p.write(0);
-        info_p.write(std::ptr::null());
-    }
-    GASNET_OK
 }
 
 fn unless_everything(limit: usize) -> usize {

@@ -21,6 +21,7 @@ pub mod job;
 pub mod legacy;
 pub mod legacy_rma;
 pub mod prepare;
+pub mod progress;
 pub mod queries;
 pub mod rma;
 mod sends;

@@ -69,6 +69,7 @@ pub fn shut_down(call: Call) {
     bootstrap::barrier(&|word, seen| {
         gasnet_job::futex::await_change(word, seen, Some(&mut || _ = am::poll_if_allowed()));
     });
+    am::receiver::stop();
     am::shut_down();
     observe::finish();
     // From here on a silent peer is not a lost one. No rank is released before all have come this far.
@@ -119,6 +120,7 @@ fn leave(how: How) -> u8 {
         exiting::flush_standard_streams();
         return status;
     }
+    am::receiver::forbid();
     // A closed pipe must not turn this exit into a different one.
     signals::block(STOP_SIGNALS.into_iter().chain([SIGPIPE]));
     let job = bootstrap::membership();

@@ -9,4 +9,4 @@ pub mod tagged;
 pub mod upc;
 
 use start::is_shared;
-pub use start::{Conduit, allows_further_endpoints, declare_conduit, start};
+pub use start::{Conduit, allows_further_endpoints, declare_conduit, start, start_for_gasnet};

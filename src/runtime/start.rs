@@ -47,9 +47,15 @@ pub fn allows_further_endpoints() -> bool {
 
 static STARTS: AtomicU32 = AtomicU32::new(0);
 
+/// [`start_for_gasnet`] for the other interfaces, none of which knows of a receive thread.
+pub fn start(name: &CStr, flags: u32, arguments: &mut Arguments) -> &'static Client {
+    am::receiver::declare(false);
+    start_for_gasnet(name, flags, arguments)
+}
+
 /// Starts the library, or ends the job saying why not. Later calls get the same client, so that
 /// the parts of a program share one runtime. The first `name` that is not empty is kept.
-pub fn start(name: &CStr, flags: u32, arguments: &mut Arguments) -> &'static Client {
+pub fn start_for_gasnet(name: &CStr, flags: u32, arguments: &mut Arguments) -> &'static Client {
     static STARTED: OnceCell<&'static Client> = OnceCell::new();
     STARTS.fetch_add(1, Relaxed);
     let client = STARTED.get_or_init(|| {
