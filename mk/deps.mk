@@ -2,6 +2,7 @@
 
 DEPS_BUILD := g++ clang cmake pkg-config git
 DEPS_NETWORK := libfabric-dev mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev iproute2 nftables hostname
+DEPS_SLURM := slurmctld slurmd slurm-client libpmi2-0
 DEPS_DIAGNOSIS := gdb valgrind procps python3
 DEPS_PACKAGING := debhelper dpkg-dev lintian
 DEPS_LINT := shellcheck
@@ -14,4 +15,5 @@ APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive 
 deps:
 	$(APT) update
 	$(APT) install --yes --no-install-recommends \
-	    $(DEPS_BUILD) $(DEPS_NETWORK) $(DEPS_DIAGNOSIS) $(DEPS_PACKAGING) $(DEPS_LINT) $(DEPS_EMULATION)
+	    $(DEPS_BUILD) $(DEPS_NETWORK) $(DEPS_SLURM) \
+	    $(DEPS_DIAGNOSIS) $(DEPS_PACKAGING) $(DEPS_LINT) $(DEPS_EMULATION)

@@ -5,10 +5,13 @@
 
 mod answers;
 mod frame;
+mod mpi;
 mod pmi;
+mod pmi2;
 mod pmix;
 mod relay;
 mod seating;
+mod second_init;
 mod service;
 mod sockets;
 mod tree;
@@ -60,6 +63,7 @@ fn connect() -> Result<Option<Box<dyn Membership>>, String> {
     let (rank, size) = (service.rank(), service.size());
     let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;
     let (seat, links) = tree::connect(&mut *service, giver.address)?;
+    service.make_way_for_mpi()?;
     let (relay, giver) = (Relay::new(seat.clone()), (seat.leader == rank).then_some(giver));
     let answers = Mutex::new(LazyCell::new(Box::new(move || Answers::share(&seat, giver)) as Share));
 

@@ -2,20 +2,21 @@
 //!
 //! An MPI library in the same process uses the same socket. That works because both sides wait for
 //! each answer, and because we use it only during start-up and at the very end.
-#![allow(unsafe_code)]
 
-use std::ffi::c_int;
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 
-use libloading::os::unix::Library;
-
 use super::service::Service;
-use super::sockets;
+use super::{mpi, second_init, sockets};
 use crate::bootstrap::Parting;
+use crate::config::settings::launch::PEER_TIMEOUT;
 
 pub struct Pmi {
     socket: BufReader<UnixStream>,
+    /// The launcher's own end, once `socket` leads there through a thread.
+    direct: Option<UnixStream>,
+    descriptor: RawFd,
     rank: u32,
     size: u32,
     store: String,
@@ -30,15 +31,28 @@ impl Pmi {
         if rank >= size {
             return Err(format!("PMI_RANK={rank} is not below PMI_SIZE={size}"));
         }
-        let socket = sockets::share_inherited(descriptor as c_int).map(UnixStream::from);
+        let descriptor = descriptor as RawFd;
+        let socket = sockets::share_inherited(descriptor).map(UnixStream::from);
         // Only a socket has an error slot, and no command must be written into some other file.
         let socket = socket.and_then(|socket| socket.take_error().map(|_| socket));
         let socket =
             socket.map_err(|error| format!("PMI_FD={descriptor} is not the launcher's socket: {error}"))?;
-        let mut pmi = Self { socket: BufReader::new(socket), rank, size, store: String::new() };
-        pmi.ask("init pmi_version=1 pmi_subversion=1", "cmd")?;
+        let mut pmi =
+            Self { socket: BufReader::new(socket), direct: None, descriptor, rank, size, store: String::new() };
+        // A launcher that does not understand a command may just not answer.
+        let limit = Some(*PEER_TIMEOUT.get()).filter(|limit| !limit.is_zero());
+        pmi.limit_waits(limit)?;
+        // Slurm answers one `init` for each task. Open MPI never sends one on this socket.
+        if !mpi::has_started() || mpi::open_mpi_version().is_some() {
+            pmi.ask("init pmi_version=1 pmi_subversion=1", "cmd")?;
+        }
         pmi.store = pmi.ask("get_my_kvsname", "kvsname")?;
+        pmi.limit_waits(None)?;
         Ok(pmi)
+    }
+
+    fn limit_waits(&self, limit: Option<std::time::Duration>) -> Result<(), String> {
+        self.socket.get_ref().set_read_timeout(limit).map_err(|error| format!("PMI_FD={}: {error}", self.descriptor))
     }
 
     fn send(&mut self, command: &str) -> io::Result<()> {
@@ -54,21 +68,13 @@ impl Pmi {
             (Ok(_), None | Some("0"), Some(value)) => Ok(value.to_owned()),
             (Ok(0), ..) => Err(format!("the launcher closed the PMI connection at '{name}'")),
             (Ok(_), ..) => Err(format!("the launcher answered PMI's '{name}' with '{}'", answer.trim())),
+            (Err(error), ..) if error.kind() == io::ErrorKind::WouldBlock => Err(format!(
+                "the launcher did not answer PMI's '{name}' within GASNET_PEER_TIMEOUT. Slurm does not if \
+                 something else in the task has used PMI in its own way: then use srun --mpi=pmix"
+            )),
             (Err(error), ..) => Err(format!("cannot send PMI's '{name}' to the launcher: {error}")),
         }
     }
-}
-
-/// Asks an MPI library, if the process has one, `MPI_Initialized` or `MPI_Finalized`.
-fn mpi_says(question: &[u8]) -> bool {
-    let mut answer = 0;
-    // SAFETY: the MPI standard gives both calls this signature, and allows them in any thread at any time.
-    unsafe {
-        if let Ok(call) = Library::this().get::<unsafe extern "C" fn(*mut c_int) -> c_int>(question) {
-            call(&mut answer);
-        }
-    }
-    answer != 0
 }
 
 impl Service for Pmi {
@@ -91,15 +97,25 @@ impl Service for Pmi {
         self.ask(&format!("get kvsname={} key={key}.{rank}", self.store), "value")
     }
 
+    fn make_way_for_mpi(&mut self) -> Result<(), String> {
+        if let Some(indirect) = second_init::intercept(self.descriptor, 1)? {
+            self.direct = Some(std::mem::replace(self.socket.get_mut(), indirect));
+        }
+        Ok(())
+    }
+
     fn finalize(&mut self, parting: Parting) {
-        let left_to_mpi = parting == Parting::BeforeExitHooks && mpi_says(b"MPI_Initialized");
-        if !left_to_mpi && !mpi_says(b"MPI_Finalized") {
+        if !mpi::takes_leave(parting) {
             // If the launcher has gone, there is nobody left to tell.
             let _ = self.ask("finalize", "cmd");
         }
     }
 
     fn abort(&mut self, status: u8) {
+        // The process may end before a thread could pass this on.
+        if let Some(direct) = self.direct.take() {
+*self.socket.get_mut() = direct;
+}
         // As above.
         let _ = self.send(&format!("abort exitcode={status}"));
     }

@@ -8,6 +8,7 @@ use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
+use super::mpi;
 use super::service::Service;
 use crate::bootstrap::Parting;
 
@@ -49,6 +50,9 @@ struct Info {
 pub struct Pmix {
     me: Process,
     size: u32,
+    /// Whether one of the library's count of users is ours.
+    is_open: bool,
+    init: unsafe extern "C" fn(*mut Process, *const Info, usize) -> c_int,
     put: unsafe extern "C" fn(u8, *const c_char, *const Value) -> c_int,
     commit: unsafe extern "C" fn() -> c_int,
     fence: unsafe extern "C" fn(*const Process, usize, *const Info, usize) -> c_int,
@@ -65,14 +69,15 @@ fn c_string(text: &str) -> Result<CString, String> {
 
 impl Pmix {
     pub fn connect() -> Result<Self, String> {
-        type Init = unsafe extern "C" fn(*mut Process, *const Info, usize) -> c_int;
         // SAFETY: each symbol is given the signature that pmix.h declares, and the library is never
         // unloaded. Its plug-ins expect to find its symbols globally.
         let load = || unsafe {
             let library = Box::leak(Box::new(Library::open(Some(LIBRARY), RTLD_LAZY | RTLD_GLOBAL)?));
-            let pmix = Self {
+            Ok(Self {
                 me: Process { namespace: [0; 256], rank: 0 },
                 size: 0,
+                is_open: false,
+                init: *library.get(b"PMIx_Init")?,
                 put: *library.get(b"PMIx_Put")?,
                 commit: *library.get(b"PMIx_Commit")?,
                 fence: *library.get(b"PMIx_Fence")?,
@@ -81,20 +86,24 @@ impl Pmix {
                 finalize: *library.get(b"PMIx_Finalize")?,
                 abort: *library.get(b"PMIx_Abort")?,
                 error_string: *library.get(b"PMIx_Error_string")?,
-            };
-            Ok((pmix, *library.get::<Init>(b"PMIx_Init")?))
+            })
         };
-        let (mut pmix, init) = load().map_err(|error: libloading::Error| {
+        let mut pmix = load().map_err(|error: libloading::Error| {
             format!(
                 "the launcher offers PMIx, whose library must be installed or on LD_LIBRARY_PATH: {error}"
             )
         })?;
-        // SAFETY: the record is writable, and there are no options.
-        let status = unsafe { init(&mut pmix.me, ptr::null(), 0) };
-        pmix.check("PMIx_Init", status)?;
+        pmix.open()?;
         // SAFETY: a value of this kind holds a number.
         pmix.size = unsafe { pmix.get(c"pmix.job.size", RANK_WILDCARD, UINT32)?.number };
         Ok(pmix)
+    }
+
+    fn open(&mut self) -> Result<(), String> {
+        // SAFETY: the record is writable, and there are no options.
+        let status = unsafe { (self.init)(&mut self.me, ptr::null(), 0) };
+        self.is_open = status == 0;
+        self.check("PMIx_Init", status)
     }
 
     fn check(&self, call: &str, status: c_int) -> Result<(), String> {
@@ -163,18 +172,33 @@ impl Service for Pmix {
         }
     }
 
+    /// Open MPI 5 does not learn its rank if it finds PMIx open, so we close it. Its launcher may be
+    /// the only sign, as an interpreter loads MPI later. Older versions of PMIx cannot be opened twice.
+    fn make_way_for_mpi(&mut self) -> Result<(), String> {
+        let launcher = || std::env::var("OMPI_VERSION").ok()?.split('.').next()?.parse().ok();
+        if mpi::open_mpi_version().or_else(launcher) >= Some(5) && !mpi::has_started() {
+            self.is_open = false;
+            // SAFETY: the call takes no data, and matches our initialization.
+            self.check("PMIx_Finalize", unsafe { (self.finalize)(ptr::null(), 0) })?;
+        }
+        Ok(())
+    }
+
     fn finalize(&mut self, parting: Parting) {
         // PMIx counts its users. If the process ends here, an MPI library will not get to finalize.
         // SAFETY: the calls take no data, and each finalize matches an initialization.
         unsafe {
-            while (self.finalize)(ptr::null(), 0) == 0
-                && parting == Parting::Final
-                && (self.initialized)() != 0
-            {}
+            if self.is_open {
+                (self.finalize)(ptr::null(), 0);
+            }
+            while parting == Parting::Final && (self.initialized)() != 0 && (self.finalize)(ptr::null(), 0) == 0 {}
         }
     }
 
     fn abort(&mut self, status: u8) {
+        if !self.is_open && self.open().is_err() {
+            return;
+        }
         // SAFETY: the message is a C string, and no processes means all of them.
         unsafe { (self.abort)(status.into(), c"a rank was lost".as_ptr(), ptr::null(), 0) };
     }

@@ -3,7 +3,7 @@
 
 use std::io;
 use std::net::TcpStream;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
@@ -66,4 +66,13 @@ pub fn share_inherited(descriptor: RawFd) -> io::Result<OwnedFd> {
     let inherited = unsafe { BorrowedFd::borrow_raw(descriptor.max(0)) };
     fcntl_setfd(inherited, FdFlags::CLOEXEC)?;
     Ok(fcntl_dupfd_cloexec(inherited, 3)?)
+}
+
+/// Makes a descriptor that the launcher left open stand for `replacement`.
+pub fn replace_inherited(descriptor: RawFd, replacement: BorrowedFd) -> io::Result<()> {
+    // SAFETY: the number stays open, and whoever else uses it is not doing so during start-up.
+    match unsafe { libc::dup3(replacement.as_raw_fd(), descriptor, libc::O_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }

@@ -5,7 +5,7 @@
 //! timeline as `gasnetrun` for its own process. It also carries the agreements.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::parent_id;
 use std::sync::Arc;
@@ -81,6 +81,8 @@ pub struct Watcher {
     abandoned: bool,
     reported_done: bool,
     lost_contact: bool,
+    /// An agent of `gasnetrun` started the rank, and names any that dies.
+    is_attended: bool,
 }
 
 impl Watcher {
@@ -107,6 +109,7 @@ impl Watcher {
             abandoned: false,
             reported_done: false,
             lost_contact: false,
+            is_attended: std::env::var_os("GASNETI_ATTENDED").is_some(),
         }
     }
 
@@ -152,7 +155,7 @@ impl Watcher {
             }
             match Frame::read(&self.neighbours[index].link.stream) {
                 Ok(frame) => self.receive(index, frame),
-                Err(_) => self.lose(index),
+                Err(error) => self.lose(index, &error),
             }
         }
     }
@@ -169,12 +172,15 @@ impl Watcher {
         }
     }
 
-    fn lose(&mut self, index: usize) {
+    fn lose(&mut self, index: usize, error: &io::Error) {
         let cause = Cause { rank: self.neighbours.remove(index).link.rank, how: How::Lost };
+        // One death gets one report: from its attendant, or else its parent, or for rank 0 from rank 1.
+        let has_died = matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset);
+        let is_ours = !has_died || (!self.is_attended && (cause.rank > self.rank || self.rank == 1));
         self.lost_contact = true;
         // A launcher may kill a dead rank's neighbours so fast that one of them is missed first.
         let among_the_first = self.timeline.cause().is_some_and(|first| first.how == How::Lost);
-        if self.note(cause) || (among_the_first && cause.rank > self.rank) {
+        if (self.note(cause) || (among_the_first && cause.rank > self.rank)) && is_ours {
             say(&format!("gasnet: rank {}", self.rank), cause);
         }
     }
@@ -186,7 +192,7 @@ impl Watcher {
         }
         self.shared.ending.store(cause.pack(), SeqCst);
         self.shared.stopping.fetch_or(cause.status() != 0, SeqCst);
-        if self.rank == 0 && matches!(cause.how, How::Signal(_)) {
+        if self.rank == 0 && !self.is_attended && matches!(cause.how, How::Signal(_)) {
             say("gasnet", cause);
         }
         self.send(&Frame::Notice(cause), |_| true);

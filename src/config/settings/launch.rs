@@ -5,6 +5,8 @@ use std::time::Duration;
 crate::config::declare_settings! {
     /// Ranks that a program forks when it is started without a launcher.
     PSHM_NODES: Option<u64> = ("GASNET_PSHM_NODES", "");
+    /// The PMI-2 library through which to reach the launcher, such as Cray's libpmi2.so.0.
+    PMI_LIBRARY: Option<String> = ("GASNET_PMI_LIBRARY", "");
     /// How long the other ranks may go on after one has exited with status 0.
     EXIT_TIMEOUT: Duration = ("GASNET_EXITTIMEOUT", "5");
     /// How long another host may be silent before it counts as lost and the job ends. 0 is for ever.
