@@ -46,10 +46,8 @@ fn agree_on_terms() -> (Codec, Throttle, u64) {
         fatal!("GASNET_AM_THROTTLE='{throttle}' is not between 1 and {}", u16::MAX);
     }
     let mine = [host::unguessable(), host::unguessable(), throttle.unwrap_or(u64::MAX)];
-    let all = bootstrap::all_gather(bytemuck::bytes_of(&mine));
-    let all: Vec<[u64; 3]> = all.iter().map(|terms| bytemuck::pod_read_unaligned(terms)).collect();
-    let [secret, job_name, _] = all[0];
-    let least = all.iter().filter_map(|terms| u16::try_from(terms[2]).ok()).min();
+    let [secret, job_name, least] =
+        bootstrap::reduce(mine, |[secret, name, least], [.., other]| [secret, name, least.min(other)]);
     let codec = Codec { secret, rank: bootstrap::rank(), size: bootstrap::size() };
-    (codec, least.map_or(Throttle::DEFAULT, Throttle::of_requests), job_name)
+    (codec, u16::try_from(least).map_or(Throttle::DEFAULT, Throttle::of_requests), job_name)
 }
