@@ -4,6 +4,9 @@
 
 #include "upc_collective.h"
 
+#define BUPC_COLLECTIVEV_VERSION_MAJOR 1
+#define BUPC_COLLECTIVEV_VERSION_MINOR 2
+
 /* Runs `use`, in which `__all` holds every thread's value. */
 #define GASNETI_UPC_WITH_VALUES(T, value, use)                                                                \
     __extension__({                                                                                           \
@@ -40,10 +43,33 @@
 
 #define bupc_allv_broadcast(T, value, root) GASNETI_UPC_WITH_VALUES(T, value, __all[root])
 
-#define bupc_allv_gather_all(T, value, array)                                                                 \
-    GASNETI_UPC_WITH_VALUES(T, value, (T *)memcpy(array, __all, sizeof __all))
+/* A root of -1 means every thread, and a null array takes nothing. */
 #define bupc_allv_gather(T, value, root, array)                                                               \
-    GASNETI_UPC_WITH_VALUES(T, value,                                                                         \
-                            bupc_extern_mythread() == (root) ? (T *)memcpy(array, __all, sizeof __all) : (T *)0)
+    GASNETI_UPC_WITH_VALUES(T, value, (T *)gasneti_upc_keep_values(array, root, __all, sizeof __all))
+#define bupc_allv_gather_all(T, value, array) bupc_allv_gather(T, value, -1, array)
+
+GASNETI_UPC_INLINE void *gasneti_upc_keep_values(void *__array, int __root, const void *__all, size_t __size) {
+    return __array && (__root == -1 || __root == bupc_extern_mythread()) ? memcpy(__array, __all, __size) : (void *)0;
+}
+
+#define bupc_allv_scatter(T, root, array)                                                                     \
+    __extension__({                                                                                           \
+        T __mine;                                                                                             \
+        gasneti_upc_scatter_values(&__mine, array, sizeof __mine, root);                                      \
+        __mine;                                                                                               \
+    })
+
+#define bupc_allv_permute(T, value, to) GASNETI_UPC_WITH_VALUES(T, value, __all[gasneti_upc_sender(to)])
+
+#ifdef BUPC_USE_UPC_NAMESPACE
+#define upc_allv_broadcast bupc_allv_broadcast
+#define upc_allv_gather bupc_allv_gather
+#define upc_allv_gather_all bupc_allv_gather_all
+#define upc_allv_scatter bupc_allv_scatter
+#define upc_allv_permute bupc_allv_permute
+#define upc_allv_reduce bupc_allv_reduce
+#define upc_allv_reduce_all bupc_allv_reduce_all
+#define upc_allv_prefix_reduce bupc_allv_prefix_reduce
+#endif
 
 #endif

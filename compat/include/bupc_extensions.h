@@ -47,6 +47,20 @@ GASNETI_UPC_INLINE int bupc_dump_shared(gasneti_upc_source_t __ptr, char *__buff
                        upc_threadof(__ptr), upc_phaseof(__ptr));
     return 0;
 }
+#define UPC_DUMP_MIN_LENGTH BUPC_DUMP_MIN_LENGTH
+#define upc_dump_shared bupc_dump_shared
+
+/* bupc_trace_printf(("format", ...)) adds a line to GASNET_TRACEFILE. With no trace it evaluates nothing. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+int gasneti_trace_wants(char);
+void gasneti_trace_printf(char, const char *, ...) __attribute__((__format__(__printf__, 2, 3)));
+#ifdef __cplusplus
+}
+#endif
+#define GASNETI_UPC_TRACE(...) gasneti_trace_printf('U', __VA_ARGS__)
+#define bupc_trace_printf(arguments) (gasneti_trace_wants('U') ? GASNETI_UPC_TRACE arguments : (void)0)
 
 /* Timers. A tick is a nanosecond. */
 
@@ -55,6 +69,9 @@ typedef uint64_t bupc_tick_t;
 #define BUPC_TICK_MAX ((bupc_tick_t)-1)
 GASNETI_UPC_INLINE uint64_t bupc_ticks_to_ns(bupc_tick_t __ticks) { return __ticks; }
 GASNETI_UPC_INLINE uint64_t bupc_ticks_to_us(bupc_tick_t __ticks) { return __ticks / 1000; }
+/* Berkeley's guide spells these both ways. */
+#define bupc_ticks_granularityus bupc_tick_granularityus
+#define bupc_ticks_overheadus bupc_tick_overheadus
 
 /* bupc_mem{cpy,get,put,set}_async return a handle, and _asynci do not. */
 
@@ -120,6 +137,8 @@ typedef bupc_handle_t upc_handle_t;
 #define upc_trysync_all bupc_trysync_all
 #define upc_trysync_some bupc_trysync_some
 
+#include "bupc_noncontiguous.h"
+
 /* bupc_atomicX_OP_relaxed and _strict. X is I, UI, L, UL, I32, U32, I64 or U64. OP is read, set, swap,
  * cswap, mswap, fetchadd, fetchand, fetchor, fetchxor or fetchnot. All but set return the old value. */
 
@@ -128,13 +147,12 @@ typedef bupc_handle_t upc_handle_t;
 #define GASNETI_UPC_CSWAP (1 << 13)
 
 #define GASNETI_UPC_FETCH(X, T, name, op, mode)                                                               \
-    GASNETI_UPC_INLINE T X##name##mode(upcr_shared_ptr_t __ptr, T __value) {                     \
-        return gasneti_##X##mode(__ptr, op, __value, 0);                                            \
+    GASNETI_UPC_INLINE T X##name##mode(upcr_shared_ptr_t __ptr, T __value) {                                  \
+        return gasneti_##X##mode(__ptr, op, __value, 0);                                                      \
     }
 
 #define GASNETI_UPC_ATOMICS_IN(X, T, type, mode, is_strict)                                                   \
-    GASNETI_UPC_INLINE T gasneti_##X##mode(gasneti_upc_source_t __ptr, upc_op_t __op, T __first,    \
-                                                     T __second) {                                            \
+    GASNETI_UPC_INLINE T gasneti_##X##mode(gasneti_upc_source_t __ptr, upc_op_t __op, T __first, T __second) { \
         T __old;                                                                                              \
         gasneti_upc_atomic(type, is_strict, &__old, __op, __ptr, &__first, &__second);                        \
         return __old;                                                                                         \
@@ -144,29 +162,40 @@ typedef bupc_handle_t upc_handle_t;
     GASNETI_UPC_FETCH(X, T, _fetchand, UPC_AND, mode)                                                         \
     GASNETI_UPC_FETCH(X, T, _fetchor, UPC_OR, mode)                                                           \
     GASNETI_UPC_FETCH(X, T, _fetchxor, UPC_XOR, mode)                                                         \
-    GASNETI_UPC_INLINE T X##_fetchnot##mode(upcr_shared_ptr_t __ptr) {                           \
-        return gasneti_##X##mode(__ptr, UPC_XOR, (T)-1, 0);                                         \
+    GASNETI_UPC_INLINE T X##_fetchnot##mode(upcr_shared_ptr_t __ptr) {                                        \
+        return gasneti_##X##mode(__ptr, UPC_XOR, (T)-1, 0);                                                   \
     }                                                                                                         \
-    GASNETI_UPC_INLINE T X##_read##mode(gasneti_upc_source_t __ptr) {                            \
-        return gasneti_##X##mode(__ptr, GASNETI_UPC_GET, 0, 0);                                     \
+    GASNETI_UPC_INLINE T X##_read##mode(gasneti_upc_source_t __ptr) {                                         \
+        return gasneti_##X##mode(__ptr, GASNETI_UPC_GET, 0, 0);                                               \
     }                                                                                                         \
-    GASNETI_UPC_INLINE void X##_set##mode(upcr_shared_ptr_t __ptr, T __value) {                  \
-        gasneti_##X##mode(__ptr, GASNETI_UPC_SET, __value, 0);                                      \
+    GASNETI_UPC_INLINE void X##_set##mode(upcr_shared_ptr_t __ptr, T __value) {                               \
+        gasneti_##X##mode(__ptr, GASNETI_UPC_SET, __value, 0);                                                \
     }                                                                                                         \
-    GASNETI_UPC_INLINE T X##_cswap##mode(upcr_shared_ptr_t __ptr, T __expected, T __value) {     \
-        return gasneti_##X##mode(__ptr, GASNETI_UPC_CSWAP, __expected, __value);                    \
+    GASNETI_UPC_INLINE T X##_cswap##mode(upcr_shared_ptr_t __ptr, T __expected, T __value) {                  \
+        return gasneti_##X##mode(__ptr, GASNETI_UPC_CSWAP, __expected, __value);                              \
     }                                                                                                         \
-    GASNETI_UPC_INLINE T X##_mswap##mode(upcr_shared_ptr_t __ptr, T __mask, T __value) {         \
+    GASNETI_UPC_INLINE T X##_mswap##mode(upcr_shared_ptr_t __ptr, T __mask, T __value) {                      \
         T __guess, __old = 0;                                                                                 \
         do {                                                                                                  \
             __guess = __old;                                                                                  \
-            __old = X##_cswap##mode(__ptr, __guess, (__guess & ~__mask) | (__value & __mask));   \
+            __old = X##_cswap##mode(__ptr, __guess, (__guess & ~__mask) | (__value & __mask));                \
         } while (__old != __guess);                                                                           \
         return __old;                                                                                         \
     }
 
+/* upcc calls these in place of a relaxed fetch whose result is dropped, since they need not wait for it. */
+#define GASNETI_UPC_UNREAD(X, T, type, name, op)                                                              \
+    GASNETI_UPC_INLINE void gasneti_unread_##X##name##_relaxed(upcr_shared_ptr_t __ptr, T __value) {          \
+        gasneti_upc_atomic(type, 0, (void *)0, op, __ptr, &__value, (void *)0);                               \
+    }
+
 #define GASNETI_UPC_ATOMICS(X, T, type)                                                                       \
-    GASNETI_UPC_ATOMICS_IN(X, T, type, _relaxed, 0) GASNETI_UPC_ATOMICS_IN(X, T, type, _strict, 1)
+    GASNETI_UPC_ATOMICS_IN(X, T, type, _relaxed, 0)                                                           \
+    GASNETI_UPC_ATOMICS_IN(X, T, type, _strict, 1)                                                            \
+    GASNETI_UPC_UNREAD(X, T, type, _fetchadd, UPC_ADD)                                                        \
+    GASNETI_UPC_UNREAD(X, T, type, _fetchand, UPC_AND)                                                        \
+    GASNETI_UPC_UNREAD(X, T, type, _fetchor, UPC_OR)                                                          \
+    GASNETI_UPC_UNREAD(X, T, type, _fetchxor, UPC_XOR)
 
 GASNETI_UPC_ATOMICS(bupc_atomicI, int, UPC_INT)
 GASNETI_UPC_ATOMICS(bupc_atomicUI, unsigned, UPC_UINT)
@@ -176,5 +205,9 @@ GASNETI_UPC_ATOMICS(bupc_atomicI32, int32_t, UPC_INT32)
 GASNETI_UPC_ATOMICS(bupc_atomicU32, uint32_t, UPC_UINT32)
 GASNETI_UPC_ATOMICS(bupc_atomicI64, int64_t, UPC_INT64)
 GASNETI_UPC_ATOMICS(bupc_atomicU64, uint64_t, UPC_UINT64)
+
+#ifdef BUPC_USE_UPC_NAMESPACE
+#include "bupc_namespace.h"
+#endif
 
 #endif

@@ -27,6 +27,31 @@
 #define GASNETI_UPC_PREFIX_REDUCE 2
 
 /**
+ * A transfer writes to the file.
+ */
+#define GASNETI_UPC_FILE_WRITES 1
+
+/**
+ * A transfer's memory is shared.
+ */
+#define GASNETI_UPC_FILE_SHARED 2
+
+/**
+ * A copy from shared memory to shared memory.
+ */
+#define GASNETI_UPC_MEMCPY 0
+
+/**
+ * A copy from private memory to shared memory.
+ */
+#define GASNETI_UPC_MEMPUT 1
+
+/**
+ * A copy from shared memory to private memory.
+ */
+#define GASNETI_UPC_MEMGET 2
+
+/**
  * How to combine elements. The arithmetic is in upc_collective.h, because only C has `long double`.
  */
 typedef struct gasneti_upc_reducer_t {
@@ -193,6 +218,16 @@ GASNETI_API void gasneti_upc_permute(upcr_shared_ptr_t dst, gasneti_upc_source_t
  */
 GASNETI_API void gasneti_upc_gather_values(void *all, const void *mine, size_t nbytes);
 
+/**
+ * Gives each thread its `nbytes` of the array `all`, which only `root` has. Both are private memory.
+ */
+GASNETI_API void gasneti_upc_scatter_values(void *mine, const void *all, size_t nbytes, int root);
+
+/**
+ * The thread that passes this one's number as `to`. Collective.
+ */
+GASNETI_API int gasneti_upc_sender(int to);
+
 GASNETI_API void gasneti_upc_reduce(int kind, upcr_shared_ptr_t dst, gasneti_upc_source_t src, size_t nelems, size_t blk_size, const struct gasneti_upc_reducer_t *reducer, int flags);
 
 GASNETI_API upcr_shared_ptr_t gasneti_upc_alloc(size_t nbytes);
@@ -239,6 +274,11 @@ GASNETI_API upcr_shared_ptr_t bupc_local_to_shared(const void *ptr, int thread, 
 GASNETI_API void *bupc_cast(gasneti_upc_source_t ptr);
 
 /**
+ * The same under the name that Berkeley's runtime gives it.
+ */
+GASNETI_API void *upcr_shared_to_processlocal(upcr_shared_ptr_t ptr);
+
+/**
  * Whether `bupc_cast` works for the memory of `thread`.
  */
 GASNETI_API int bupc_thread_castable(uint32_t thread);
@@ -252,6 +292,56 @@ GASNETI_API void gasneti_upc_lock(gasneti_upc_lock_ptr_t ptr);
 GASNETI_API int gasneti_upc_lock_attempt(gasneti_upc_lock_ptr_t ptr);
 
 GASNETI_API void gasneti_upc_unlock(gasneti_upc_lock_ptr_t ptr);
+
+GASNETI_API upcr_shared_ptr_t gasneti_upc_fopen(const char *name, int flags, size_t hint_count, const void *hint_list);
+
+GASNETI_API int gasneti_upc_fclose(upcr_shared_ptr_t fd);
+
+GASNETI_API int gasneti_upc_fsync(upcr_shared_ptr_t fd);
+
+GASNETI_API int64_t gasneti_upc_fseek(upcr_shared_ptr_t fd, int64_t offset, int origin);
+
+GASNETI_API int gasneti_upc_fset_size(upcr_shared_ptr_t fd, int64_t size);
+
+GASNETI_API int64_t gasneti_upc_fget_size(upcr_shared_ptr_t fd);
+
+GASNETI_API int gasneti_upc_fpreallocate(upcr_shared_ptr_t fd, int64_t size);
+
+GASNETI_API int gasneti_upc_fcntl(upcr_shared_ptr_t fd, int command, void *argument);
+
+/**
+ * Reads or writes at the file pointer. `buffer` holds the bits of a private or a shared pointer.
+ */
+GASNETI_API int64_t gasneti_upc_ftransfer(upcr_shared_ptr_t fd, int kind, unsigned long buffer, size_t blocksize, size_t size, size_t nmemb, int flags);
+
+/**
+ * Reads or writes lists. `memvec` is an array of `struct upc_local_memvec` or `struct upc_shared_memvec`.
+ */
+GASNETI_API int64_t gasneti_upc_ftransfer_list(upcr_shared_ptr_t fd, int kind, size_t memvec_entries, const void *memvec, size_t filevec_entries, const void *filevec, int flags);
+
+GASNETI_API int64_t gasneti_upc_fwait(upcr_shared_ptr_t fd);
+
+GASNETI_API int64_t gasneti_upc_ftest(upcr_shared_ptr_t fd, int *flag);
+
+/**
+ * Each entry of a list is a pointer and a length.
+ */
+GASNETI_API size_t gasneti_upc_copy_vlist(int sides, size_t dstcount, const void *dstlist, size_t srccount, const void *srclist, int completion);
+
+/**
+ * Each entry of a list is a pointer.
+ */
+GASNETI_API size_t gasneti_upc_copy_ilist(int sides, size_t dstcount, const void *dstlist, size_t dstlen, size_t srccount, const void *srclist, size_t srclen, int completion);
+
+/**
+ * Each side is `count` chunks of `len` bytes, whose starts are `stride` apart.
+ */
+GASNETI_API size_t gasneti_upc_copy_fstrided(int sides, unsigned long dst, size_t dstlen, size_t dststride, size_t dstcount, unsigned long src, size_t srclen, size_t srcstride, size_t srccount, int completion);
+
+/**
+ * `count` has the bytes of a run, and then the extent of each of the `levels` dimensions.
+ */
+GASNETI_API size_t gasneti_upc_copy_strided(int sides, unsigned long dst, const size_t *dststrides, unsigned long src, const size_t *srcstrides, const size_t *count, size_t levels, int completion);
 
 /**
  * A semaphore at 0 that belongs to the caller. Flags of 0 mean INTEGER, MPRODUCER and MCONSUMER.
@@ -399,6 +489,27 @@ GASNETI_API char *bupc_extern_getenv(const char *name);
  * One of the BUPC_THREADS_* values: how far apart two threads are.
  */
 GASNETI_API uint32_t bupc_thread_distance(int first, int second);
+
+/**
+ * The categories that this thread traces, as in `GASNET_TRACEMASK`. It is empty if there is no trace.
+ */
+GASNETI_API const char *bupc_trace_getmask(void);
+
+GASNETI_API void bupc_trace_setmask(const char *mask);
+
+/**
+ * Whether the trace includes this thread's copies to and from its own memory.
+ */
+GASNETI_API int bupc_trace_gettracelocal(void);
+
+GASNETI_API void bupc_trace_settracelocal(int on);
+
+/**
+ * The categories that this thread counts, as in `GASNET_STATSMASK`.
+ */
+GASNETI_API const char *bupc_stats_getmask(void);
+
+GASNETI_API void bupc_stats_setmask(const char *mask);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -12,7 +12,7 @@ use crate::sys::exiting;
 use crate::topology::{self, Call};
 use crate::upc::job::{self, Job};
 use crate::upc::statics::{self, Layout, Object};
-use crate::upc::{barrier, heap, memory, pointer, table};
+use crate::upc::{barrier, heap, io, memory, pointer, table};
 use crate::{am, ending};
 
 /// The object lists of the program and its libraries, in the order in which they were loaded.
@@ -93,11 +93,13 @@ extern "C" fn on_exit(status: c_int, _: *mut c_void) {
     if PROCESS.swap(0, Relaxed) == std::process::id() && am::thread::current().is_free() {
         exiting::flush_all_streams();
         barrier::at_termination(status);
+        io::close_all();
     }
 }
 
 /// Ends every thread, with `status` as the job's.
 pub fn exit_all(status: c_int) -> ! {
+    io::close_all();
     if status as u8 == 0 {
         exiting::flush_all_streams();
         barrier::dismiss_others("upc_global_exit");

@@ -20,7 +20,7 @@ pub const GASNETI_UPC_EXPLICIT: c_int = 1;
 pub const GASNETI_UPC_IMPLICIT: c_int = 2;
 
 #[inline(always)]
-fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)) -> usize {
+pub(super) fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut Operation)) -> usize {
     let sync = match completion {
         GASNETI_UPC_BLOCKING => SyncMode::Blocking,
         GASNETI_UPC_IMPLICIT => SyncMode::Implicit,

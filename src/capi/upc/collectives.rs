@@ -121,6 +121,27 @@ pub unsafe extern "C" fn gasneti_upc_gather_values(all: *mut c_void, mine: *cons
     });
 }
 
+/// Gives each thread its `nbytes` of the array `all`, which only `root` has. Both are private memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_scatter_values(mine: *mut c_void, all: *const c_void, nbytes: usize, root: c_int) {
+    const CALL: &str = "bupc_allv_scatter";
+    let scatter = coll::Collective::Scatter { root: root as u32 };
+    // SAFETY: there is room for a value at `mine`, and the root has one for each thread at `all`.
+    crate::am::blocking(CALL, |operation| unsafe {
+        scatter.start(CALL, team::world(CALL), mine.cast(), all.cast(), nbytes, operation);
+    });
+}
+
+/// The thread that passes this one's number as `to`. Collective.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_sender(to: c_int) -> c_int {
+    const CALL: &str = "bupc_allv_permute";
+    let me = crate::upc::job::get(CALL).me;
+    let everyone = coll::all_gather_words(CALL, team::world(CALL), [to as u64]);
+    let sender = everyone.iter().position(|[to]| *to == me.into());
+    sender.unwrap_or_else(|| crate::error::fatal!("{CALL}: no thread sends to thread {me}")) as c_int
+}
+
 pub const GASNETI_UPC_REDUCE: c_int = 0;
 pub const GASNETI_UPC_REDUCE_ALL: c_int = 1;
 pub const GASNETI_UPC_PREFIX_REDUCE: c_int = 2;

@@ -85,6 +85,12 @@ pub extern "C" fn bupc_cast(ptr: gasneti_upc_source_t) -> *mut c_void {
     segment.map_or(0, |segment| segment.start() + ptr.offset()) as *mut c_void
 }
 
+/// The same under the name that Berkeley's runtime gives it.
+#[unsafe(no_mangle)]
+pub extern "C" fn upcr_shared_to_processlocal(ptr: upcr_shared_ptr_t) -> *mut c_void {
+    bupc_cast(ptr)
+}
+
 /// Whether `bupc_cast` works for the memory of `thread`.
 #[unsafe(no_mangle)]
 pub extern "C" fn bupc_thread_castable(thread: u32) -> c_int {

@@ -5,8 +5,11 @@
 pub mod access;
 pub mod collectives;
 pub mod heap;
+pub mod io;
+pub mod noncontiguous;
 pub mod semaphores;
 pub mod start;
+pub mod tracing;
 
 use crate::upc::Shared as gasneti_upc_domain_ptr_t;
 use crate::upc::Shared as gasneti_upc_lock_ptr_t;

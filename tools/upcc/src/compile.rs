@@ -14,7 +14,7 @@ const LIBRARY_FROM_BIN: &str = match option_env!("GASNET_LIBDIR_FROM_BIN") {
     None => "../lib",
 };
 
-const MACROS: [&str; 12] = [
+const MACROS: [&str; 14] = [
     "__UPC__=1",
     "__UPC_VERSION__=201311L",
     "__UPC_COLLECTIVE__=1",
@@ -22,6 +22,8 @@ const MACROS: [&str; 12] = [
     "__UPC_CASTABLE__=1",
     "__UPC_NB__=1",
     "__UPC_ATOMIC__=1",
+    "__UPC_IO__=2",
+    "__UPC_PUPC__=1",
     "__BERKELEY_UPC__=2",
     "__BERKELEY_UPC_MINOR__=22",
     "__BERKELEY_UPC_PATCHLEVEL__=0",

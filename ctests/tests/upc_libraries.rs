@@ -1,0 +1,68 @@
+//! UPC's libraries, and its relaxed accesses across hosts.
+
+use std::path::{Path, PathBuf};
+
+use ctests::{Job, Route, prefix, root, scratch};
+
+/// `test` names the folder, since tests that share a source run at the same time.
+fn build(test: &str, name: &str) -> PathBuf {
+    let program = scratch(&format!("upc-libraries-{test}")).join(name);
+    let source = root().join("ctests/upc").join(name).with_extension("upc");
+    let upcc = Job::new(prefix().join("bin/upcc")).args(["-Wall", "-Wextra", "-Werror", "-pthread", "-o"]);
+    let outcome = upcc.args([&program, &source]).run();
+    assert_eq!(outcome.status, Some(0), "{}{}", outcome.stdout, outcome.stderr);
+    program
+}
+
+fn on(threads: u32, program: &Path) -> Job {
+    Job::new(prefix().join("bin/upcrun")).args(["-n", &threads.to_string()]).args([program])
+}
+
+#[test]
+fn noncontiguous_copies_agree_with_a_naive_model() {
+    let program = build("copies", "noncontiguous");
+    for route in Route::all() {
+        on(3, &program).route(route).args([if route == Route::Strict { "24" } else { "96" }]).passes();
+    }
+    on(1, &program).args(["unequal"]).fails_with(&["bupc_memget_fstrided", "2 chunks of 4", "3 of 4"]);
+    on(1, &program).args(["outside"]).fails_with(&["bupc_memget_fstrided", "not in shared memory"]);
+}
+
+#[test]
+fn tracing_events_access_regions_and_value_collectives() {
+    let program = build("extensions", "extensions");
+    for route in Route::transports() {
+        on(3, &program).route(route).passes();
+    }
+    let trace = program.with_extension("trace");
+    on(2, &program).env("GASNET_TRACEFILE", &trace).passes();
+    let trace = std::fs::read_to_string(trace).unwrap();
+    assert!(trace.contains("phase 1 of thread 0") && trace.contains("phase 1 of thread 1"), "{trace}");
+    assert!(trace.contains("memset peer=1 bytes=5") && !trace.contains("memset peer=1 bytes=3"), "{trace}");
+}
+
+#[test]
+fn parallel_io() {
+    let program = build("io", "io");
+    for route in Route::all().into_iter().filter(|route| *route != Route::Network) {
+        on(3, &program).route(route).args([scratch("upc-libraries-files")]).passes();
+    }
+    on(1, &program).args([scratch("upc-libraries-files")]).passes();
+}
+
+#[test]
+fn parallel_io_writes_in_large_pieces_and_closes_files_at_exit() {
+    let program = build("io-endings", "io");
+    let case = |name| {
+        let folder = scratch("upc-libraries-endings");
+        (on(2, &program).args([&folder]).args([name]), folder)
+    };
+    case("cyclic").0.passes();
+    case("second_async").0.fails_with(&["upc_all_fwrite_local", "kept", "outstanding"]);
+    for ending in ["return", "global_exit"] {
+        let (job, folder) = case(ending);
+        job.passes();
+        assert_eq!(folder.join("kept").metadata().unwrap().len(), 100_000);
+        assert!(!folder.join("temporary").exists());
+    }
+}
