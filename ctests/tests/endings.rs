@@ -45,7 +45,7 @@ fn everywhere() -> Vec<(Launcher, Route)> {
 }
 
 fn under_every_launcher() -> Vec<(Launcher, Route)> {
-    supervised_and(usize::MAX)
+    [supervised_and(usize::MAX), vec![(Launcher::Ssh, Route::SharedMemory)]].concat()
 }
 
 #[track_caller]
@@ -273,6 +273,15 @@ impl Endless {
         Self::start(launcher, route)
     }
 
+    fn through_ssh(wrapper: &[&str], route: Route) -> Self {
+        let mut launcher = Command::new(command("gasnetrun"));
+        launcher
+            .env("GASNET_SSH_CMD", launchers::mock_folder().join("ssh"))
+            .env("GASNET_SSH_OUT_DEGREE", "1");
+        launcher.env("GASNET_SSH_SERVERS", "a localhost b").args(["-n", &RANKS.to_string()]).args(wrapper);
+        Self::start(launcher, route)
+    }
+
     fn forking(route: Route) -> Self {
         let mut launcher = Command::new("env");
         launcher.arg(format!("GASNET_PSHM_NODES={RANKS}"));
@@ -336,6 +345,23 @@ fn no_rank_outlives_a_killed_launcher() {
 }
 
 #[test]
+fn an_ssh_job_obeys_signals_and_leaves_no_process_on_any_host() {
+    // The ranks' output does not show whether they live, but this pipe's end does.
+    let witness = scratch("ssh-witness").join("pipe");
+    assert!(Command::new("mkfifo").arg(&witness).status().unwrap().success());
+    let script = format!("exec 9>{}; sleep 100 >&- 2>&- & \"$0\" \"$@\"; exit", witness.display());
+    for (name, signal) in [("KILL", libc::SIGKILL), ("TERM", libc::SIGTERM)] {
+        let mut job = Endless::through_ssh(&["sh", "-c", &script], Route::SharedMemory);
+        let pipe = witness.clone();
+        let (sender, closed) = mpsc::channel();
+        std::thread::spawn(move || sender.send(std::fs::read(pipe).is_ok()));
+        job.await_start_up();
+        send(name, job.launcher.id());
+        assert_eq!((job.end().0.signal(), closed.recv_timeout(PROMPTLY)), (Some(signal), Ok(true)));
+    }
+}
+
+#[test]
 fn a_job_has_no_named_shared_memory_to_leave_behind() {
     for route in Route::transports() {
         let mut job = Endless::under_gasnetrun(&[], route);
@@ -381,11 +407,9 @@ fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
 
 #[test]
 fn three_hosts_end_when_a_rank_is_killed_and_when_a_link_is_cut() {
-    let Some(network) = among_three_hosts().filter(|_| Launcher::foreign().contains(&Launcher::Mpich)) else {
-        return;
-    };
+    let Some(network) = among_three_hosts() else { return };
     let after = |mishap: &str| {
-        let job = Launcher::Mpich.as_mpiexec(network()).env("GASNET_PEER_TIMEOUT", "3");
+        let job = network().env("GASNET_PEER_TIMEOUT", "3");
         let job = job.args([command("gasnetrun")]).args(["-n", "6"]).args([&ENDING.path]);
         let outcome = job.args(["keep_talking", mishap]).fails_with(&[]);
         assert!(outcome.stdout.contains("talking") && outcome.elapsed < 2 * PROMPTLY, "{outcome}");

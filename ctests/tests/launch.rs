@@ -1,5 +1,6 @@
 //! One program starts in every way that clients start it, with its arguments and environment intact.
 
+#[allow(dead_code)]
 mod launchers;
 
 use std::ffi::OsStr;
@@ -57,6 +58,7 @@ fn every_launch_form_of_the_clients_works() {
         meet_with_awkward_text(launcher(name, options), 3, 1);
     }
     meet_with_awkward_text(Launcher::Forking.job(&HELLO, 3), 3, 1);
+    meet_with_awkward_text(Launcher::Ssh.job(&HELLO, 3), 3, 1);
     meet(HELLO.alone(), 1, 1);
     meet(HELLO.alone().env("GASNET_PSHM_NODES", ""), 1, 1);
     meet(HELLO.on(2).env("GASNET_PSHM_NODES", "5"), 2, 1);
@@ -77,7 +79,7 @@ fn a_udp_client_takes_its_size_from_its_first_argument() {
 fn only_rank_0_reads_standard_input() {
     let input = scratch("input").join("text");
     fs::write(&input, "typed").unwrap();
-    for launcher in [Launcher::Gasnetrun, Launcher::Forking] {
+    for launcher in [Launcher::Gasnetrun, Launcher::Forking, Launcher::Ssh] {
         let job = launcher.job(&HELLO, 3).env("READ_INPUT", "1").stdin(fs::File::open(&input).unwrap());
         let outcome = meet(job, 3, 1);
         assert!(outcome.stdout.contains("rank 0 of 3 on 1 hosts, input 'typed'"), "{outcome}");
@@ -158,19 +160,32 @@ fn text_survives_the_hand_over_to_mpiexec() {
 }
 
 #[test]
-fn a_job_spreads_over_the_listed_hosts() {
+fn a_job_spreads_over_the_listed_hosts_with_no_mpi_on_the_path() {
     let Some(network) = among_three_hosts() else { return };
-    let nodefile = scratch("nodefile").join("hosts");
+    let folder = scratch("no-mpi");
+    for tool in ["sh", "env", "ip", "unshare", "hostname"] {
+        let found = Job::new("sh").args(["-c", "PATH=$PATH:/usr/sbin:/sbin command -v $0", tool]).run();
+        std::os::unix::fs::symlink(found.stdout.trim(), folder.join(tool)).unwrap();
+    }
+    let nodefile = folder.join("hosts");
     fs::write(&nodefile, "# two of three\r\n10.77.0.3\r\n\r\n10.77.0.1\r\n").unwrap();
+    let start = |name: &str, options: &str| {
+        let job = network().args(["env", &format!("PATH={}", folder.display())]);
+        job.args([command(name)]).args(options.split(' ')).args([&HELLO.path])
+    };
+    meet_with_awkward_text(start("gasnetrun", "-n 6"), 6, 3);
+    meet(start("amudprun", "-np 3").env("GASNET_SSH_NODEFILE", &nodefile), 3, 2);
+    let each_host = "for host in $GASNET_SSH_SERVERS; do $GASNET_SSH_CMD $host %C & done; wait";
+    meet_with_awkward_text(start("amudprun", "-n 3 -spawn C").env("GASNET_CSPAWN_CMD", each_host), 3, 3);
+}
+
+#[test]
+fn mpiexec_can_spread_it_too() {
+    let Some(network) = among_three_hosts() else { return };
     at_once(Launcher::foreign(), |mpi| {
-        let start = |name: &str, options: &str| {
-            mpi.as_mpiexec(network()).args([command(name)]).args(options.split(' ')).args([&HELLO.path])
-        };
-        meet_with_awkward_text(start("gasnetrun", "-n 6 -E VALUE"), 6, 3);
-        if mpi == Launcher::Mpich {
-            meet(start("gasnetrun_ofi", "-n 3 -N 2"), 3, 2);
-            meet(start("amudprun", "-np 3").env("GASNET_SSH_NODEFILE", &nodefile), 3, 2);
-        }
+        let job = mpi.as_mpiexec(network()).args([command("gasnetrun")]);
+        let job = job.args(["-spawner=mpi", "-n", "4", "-N", "2", "-E", "VALUE"]).args([&HELLO.path]);
+        meet_with_awkward_text(job, 4, 2);
     });
 }
 

@@ -59,9 +59,10 @@ pub fn launch(
         }
     };
     let method = method.map_or_else(|| next("the spawn method"), |method| Ok(method.into()))?;
-    let Some(letter @ ('L' | 'S')) = method.chars().next().map(|letter| letter.to_ascii_uppercase()) else {
+    let Some(letter @ ('L' | 'S' | 'C')) = method.chars().next().map(|letter| letter.to_ascii_uppercase())
+    else {
         return Err(refuse(format!(
-            "spawn method '{method}' is neither L (this host) nor S (the listed hosts)"
+            "spawn method '{method}' is not L (this host), S (the listed hosts) or C (GASNET_CSPAWN_CMD)"
         )));
     };
 
@@ -152,7 +153,7 @@ mod tests {
             ("", "number of ranks is missing"),
             ("prog 0 L", "'0' is not a number of ranks"),
             ("prog 2", "spawn method is missing"),
-            ("prog 2 C", "'C' is neither L"),
+            ("prog 2 R", "'R' is not L"),
         ] {
             assert!(launch_of(line, None, None).unwrap_err().contains(fault), "{line}");
         }

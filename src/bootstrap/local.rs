@@ -6,11 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use gasnet_job::settings::with_any_prefix;
 use gasnet_job::{Cause, How, Invitation, Member, Role};
 use parking_lot::Mutex;
 
 use super::{Arguments, Digest, Membership, Wait};
-use crate::config::settings::launch::{EXIT_TIMEOUT, NODEFILE, PSHM_NODES, SSH_NODEFILE, SSH_SERVERS};
+use crate::config::settings::launch::{EXIT_TIMEOUT, NODEFILE, PSHM_NODES, SSH_NODEFILE};
 use crate::sys::{environment, exiting, memory};
 
 struct Supervised {
@@ -42,13 +43,15 @@ pub fn ranks_to_fork(arguments: &mut Arguments) -> Result<Option<u64>, String> {
     }
     let first = arguments.words.get(1).filter(|_| arguments.udp_client);
     let Some(size) = first.and_then(|word| word.to_str().ok()?.parse().ok()) else { return Ok(None) };
-    let hosts_listed = [&SSH_NODEFILE, &SSH_SERVERS, &NODEFILE].iter().any(|hosts| hosts.get().is_some());
-    match (arguments.spawn_method.map(|method| method.to_ascii_uppercase()), hosts_listed) {
-        (Some('L'), _) | (None, false) => {}
-        (method, true) => return Err(become_launcher(size, method, &arguments.words[2..])),
-        (Some(method), false) => {
-            return Err(format!("spawn method {method} needs GASNET_SSH_SERVERS or GASNET_SSH_NODEFILE"));
+    let hosts_listed =
+        SSH_NODEFILE.get().is_some() || NODEFILE.get().is_some() || with_any_prefix("SSH_SERVERS").is_some();
+    let method = arguments.spawn_method.map(String::from).or_else(|| Some(with_any_prefix("SPAWNFN")?.1));
+    match (method.map(|method| method.to_ascii_uppercase()).as_deref(), hosts_listed) {
+        (Some("L"), _) | (None, false) => {}
+        (Some("S"), false) if arguments.spawn_method.is_some() => {
+            return Err("spawn method S needs GASNET_SSH_SERVERS or GASNET_SSH_NODEFILE".to_owned());
         }
+        _ => return Err(become_launcher(size, arguments.spawn_method, &arguments.words)),
     }
     arguments.consumed = 1;
     Ok(Some(size))
@@ -61,13 +64,17 @@ fn become_launcher(size: u64, method: Option<char>, words: &[std::ffi::CString])
         library.map(|file| file.with_file_name("../bin/gasnetrun")).filter(|path| path.exists());
     let mut launcher = Command::new(beside_library.unwrap_or_else(|| "gasnetrun".into()));
     exiting::flush_all_streams();
+    let mut words = words.iter().map(|word| OsStr::from_bytes(word.to_bytes()));
     let error = match std::env::current_exe() {
-        Ok(program) => {
+        Ok(own_path) => {
+            // A relative name stays so, for hosts on which the program lies in GASNET_SSH_REMOTE_PATH.
+            let typed =
+                words.next().filter(|name| Path::new(name).canonicalize().is_ok_and(|path| path == own_path));
             launcher
+                .arg0("amudprun")
                 .arg(format!("-n{size}"))
-                .args(method.map(|method| format!("-spawn={method}")))
-                .arg(program);
-            launcher.args(words.iter().map(|word| OsStr::from_bytes(word.to_bytes()))).exec()
+                .args(method.map(|method| format!("-spawn={method}")));
+            launcher.arg("--").arg(typed.unwrap_or(own_path.as_os_str())).args(words.skip(1)).exec()
         }
         Err(error) => error,
     };

@@ -1,12 +1,13 @@
 //! Settings from the environment. `settings/` is the one table of names, defaults and help.
 
-pub mod parse;
 pub mod settings;
 pub mod values;
 
+use gasnet_job::settings::{parsed, setting};
 use once_cell::sync::OnceCell;
 
 use crate::error::fatal;
+pub use gasnet_job::parse;
 pub use parse::{Bytes, Value};
 
 /// What is known of a setting whatever its type.
@@ -19,8 +20,7 @@ pub struct Description {
 impl Description {
     /// The text in the environment. A blank value counts as none.
     pub fn given(&self) -> Option<String> {
-        let text = std::env::var_os(self.name)?.to_string_lossy().trim().to_owned();
-        (!text.is_empty()).then_some(text)
+        setting(self.name)
     }
 }
 
@@ -39,8 +39,7 @@ impl<T: Value> Setting<T> {
     pub fn get(&self) -> &T {
         self.value.get_or_init(|| {
             let Description { name, default, .. } = self.description;
-            let text = self.description.given().unwrap_or_else(|| default.to_owned());
-            T::parse(&text).unwrap_or_else(|expected| fatal!("{name}='{text}' is not {expected}"))
+            parsed(name, default).unwrap_or_else(|problem| fatal!("{problem}"))
         })
     }
 }

@@ -10,9 +10,11 @@ mod board;
 mod ending;
 pub mod futex;
 mod member;
+pub mod parse;
 #[allow(unsafe_code)]
 pub mod process;
 pub mod records;
+pub mod settings;
 #[allow(unsafe_code)]
 pub mod signals;
 mod supervisor;

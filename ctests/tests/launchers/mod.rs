@@ -10,6 +10,8 @@ pub enum Launcher {
     Gasnetrun,
     /// `GASNET_PSHM_NODES`.
     Forking,
+    /// `gasnetrun`, through a mock of ssh.
+    Ssh,
     Mpich,
     OpenMpi,
 }
@@ -40,6 +42,7 @@ impl Launcher {
         match self {
             Self::Gasnetrun => program.on(ranks),
             Self::Forking => program.alone().env("GASNET_PSHM_NODES", ranks.to_string()),
+            Self::Ssh => with_mock_ssh(program.on(ranks)).env("GASNET_SSH_SERVERS", "a b"),
             Self::Mpich => mpiexec().args([&program.path]),
             Self::OpenMpi => allowing_root(mpiexec()).args(["--oversubscribe"]).args([&program.path]),
         }
@@ -71,6 +74,15 @@ pub fn at_once<Case: Send>(cases: impl IntoIterator<Item = Case>, check: impl Fn
             std::thread::Builder::new().name(test.clone()).spawn_scoped(scope, || check(case)).unwrap();
         }
     });
+}
+
+pub fn mock_folder() -> PathBuf {
+    root().join("ctests/launch/mock")
+}
+
+/// Puts an `ssh` that stays on this machine first on the path.
+pub fn with_mock_ssh(job: Job) -> Job {
+    job.env("PATH", format!("{}:{}", mock_folder().display(), std::env::var("PATH").unwrap()))
 }
 
 pub fn command(name: &str) -> PathBuf {

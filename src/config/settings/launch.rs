@@ -17,10 +17,24 @@ crate::config::declare_settings! {
     SSH_SERVERS: Option<String> = ("GASNET_SSH_SERVERS", "");
     /// A file that names the job's hosts, if neither setting above is given.
     NODEFILE: Option<String> = ("GASNET_NODEFILE", "");
-    /// The remote shell with which mpiexec reaches the hosts, in place of ssh.
-    SSH_CMD: Option<String> = ("GASNET_SSH_CMD", "");
-    /// The address at which other hosts reach MPICH's mpiexec, in place of this host's name.
-    MASTER_IP: Option<String> = ("GASNET_MASTERIP", "");
-    /// L keeps the job on this host whatever hosts are listed. S uses the listed hosts.
+    /// Whether a host that is listed twice counts twice. By default it does only for amudprun.
+    SSH_KEEPDUP: Option<bool> = ("GASNET_SSH_KEEPDUP", "");
+    /// The remote shell that reaches the hosts.
+    SSH_CMD: String = ("GASNET_SSH_CMD", "ssh");
+    /// Options for the remote shell, quoted as in a shell.
+    SSH_OPTIONS: String = ("GASNET_SSH_OPTIONS", "");
+    /// The ranks' working directory on the listed hosts, in place of the launcher's.
+    SSH_REMOTE_PATH: Option<String> = ("GASNET_SSH_REMOTE_PATH", "");
+    /// The most remote shells that any host starts. With 0, the launcher starts them all.
+    SSH_OUT_DEGREE: u64 = ("GASNET_SSH_OUT_DEGREE", "32");
+    /// L keeps the job on this host, S uses ssh, and C uses GASNET_CSPAWN_CMD.
     SPAWNFN: Option<String> = ("GASNET_SPAWNFN", "");
+    /// A shell command that runs %C once for each of %N ranks, such as srun -n %N %C.
+    CSPAWN_CMD: Option<String> = ("GASNET_CSPAWN_CMD", "");
+    /// The address at which that command's ranks, or MPICH's, reach the launcher, in place of its host's name.
+    MASTER_IP: Option<String> = ("GASNET_MASTERIP", "");
+    /// The command that starts a job for the spawner mpi, such as mpirun -np %N %C.
+    MPIRUN_CMD: Option<String> = ("MPIRUN_CMD", "");
+    /// The same for the spawner pmi.
+    PMIRUN_CMD: Option<String> = ("PMIRUN_CMD", "");
 }

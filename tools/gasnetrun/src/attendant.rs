@@ -10,10 +10,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use gasnet_job::process::{self, exit_now, say};
+use gasnet_job::settings::setting;
 use gasnet_job::signals::{self, Inbox};
 use gasnet_job::{Cause, How, WATCHED_SIGNALS, futex};
-
-use crate::setting;
 
 /// How often to check that the launcher is alive.
 const ORPHAN_CHECK: Duration = Duration::from_millis(500);

@@ -4,38 +4,65 @@
 //! others, such as empty ones. So they are asked to start this program, with the user's command
 //! encoded, and each copy decodes the command and runs it.
 
-use std::ffi::OsString;
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::process::Command;
+use std::time::Duration;
 
+use gasnet_job::settings::{parsed, setting};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
+use crate::hosts::without_user;
 use crate::options::{Launch, RESUME};
 use crate::placement::Spread;
-use crate::setting;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_');
 /// Begins every encoded word, so that none is empty.
 const MARK: &str = "+";
+/// Begins a word that sets a variable.
+const VARIABLE: &str = "@";
 /// Open MPI sends only the variables that it is told to. These go without being named by `-E`.
 const ALWAYS_EXPORTED: [&str; 4] = ["GASNET_", "FI_", "UPC_", "UPCXX_"];
 
-fn encode(word: &OsString) -> String {
+pub fn encode(word: &OsStr) -> String {
     format!("{MARK}{}", percent_encode(word.as_encoded_bytes(), ESCAPED))
 }
 
-pub fn decode(words: &[OsString]) -> Vec<OsString> {
-    let decode_one = |word: &OsString| {
-        let encoded = word.as_encoded_bytes().get(MARK.len()..).unwrap_or_default();
-        OsString::from_vec(percent_decode(encoded).collect())
+/// A word that a template has added is left as it is.
+pub fn decode(word: &OsStr) -> OsString {
+    let encoded = word.as_encoded_bytes().strip_prefix(MARK.as_bytes());
+    encoded.map_or(word.to_owned(), |encoded| OsString::from_vec(percent_decode(encoded).collect()))
+}
+
+/// Words that carry variables past a launcher of which nothing is known. They go before the program.
+pub fn encode_variables(launch: &Launch) -> Vec<String> {
+    let given = exported_variables(launch).filter_map(|name| Some((std::env::var_os(&name)?, name)));
+    let added = launch.added_variables().map(|(name, value)| (value.into(), name.to_owned()));
+    given
+        .chain(added)
+        .map(|(value, name)| format!("{VARIABLE}{}:{}", encode(name.as_ref()), encode(&value)))
+        .collect()
+}
+
+/// The command that the words after `RESUME` stand for.
+pub fn resume(words: &[OsString]) -> Result<Command, String> {
+    let variable = |word: &OsString| {
+        let (name, value) = word.to_str()?.strip_prefix(VARIABLE)?.split_once(':')?;
+        Some((decode(name.as_ref()), decode(value.as_ref())))
     };
-    words.iter().map(decode_one).collect()
+    let variables: Vec<_> = words.iter().map_while(variable).collect();
+    let words: Vec<_> = words[variables.len()..].iter().map(|word| decode(word)).collect();
+    if words.is_empty() {
+        return Err("no program to run".to_owned());
+    }
+    let mut command = crate::command_for(&words);
+    command.envs(variables);
+    Ok(command)
 }
 
 fn with_program(mut launcher: Command, launch: &Launch) -> Result<Command, String> {
-    let myself =
-        std::env::current_exe().map_err(|error| format!("cannot find this program's path: {error}"))?;
-    launcher.arg(myself).arg(RESUME).args(launch.command.iter().map(encode));
+    launcher.arg(crate::own_path()?).arg(RESUME).args(launch.command.iter().map(|word| encode(word)));
     Ok(launcher)
 }
 
@@ -45,8 +72,16 @@ pub fn srun(launch: &Launch, spread: &Spread) -> Result<Command, String> {
     if spread.is_empty() {
         srun.args(launch.hosts.map(|hosts| format!("--nodes={hosts}")));
     } else {
-        let names: Vec<_> = spread.iter().map(|(name, _)| name.as_str()).collect();
-        srun.arg(format!("--nodes={}", names.len())).arg(format!("--nodelist={}", names.join(",")));
+        let names: Vec<_> = spread.iter().map(|(name, _)| without_user(name)).collect();
+        let distinct = names.iter().collect::<HashSet<_>>().len();
+        if distinct == names.len() && spread.iter().all(|(_, ranks)| ranks.abs_diff(spread[0].1) <= 1) {
+            srun.arg(format!("--nodes={distinct}")).arg(format!("--nodelist={}", names.join(",")));
+        } else {
+            let each_rank =
+                names.iter().zip(spread).flat_map(|(name, (_, ranks))| vec![*name; *ranks as usize]);
+            srun.arg("--distribution=arbitrary")
+                .arg(format!("--nodelist={}", each_rank.collect::<Vec<_>>().join(",")));
+        }
     }
     srun.args(launch.cpus_per_rank.map(|cpus| format!("--cpus-per-task={cpus}")));
     if setting("SLURM_MPI_TYPE").is_none() {
@@ -79,10 +114,12 @@ pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
         option(&["--mca", "plm_rsh_agent"], setting("GASNET_SSH_CMD"));
         // mpiexec waits for ever for a host that it cannot reach, unless its own probes find that
         // out before a rank does. Four of these gaps make up two thirds of the ranks' limit.
-        let probe_gap = peer_timeout_seconds().map(|seconds| (seconds / 6).max(1).to_string());
+        let patience = parsed::<Duration>("GASNET_PEER_TIMEOUT", "30")?;
+        let probe_gap = (!patience.is_zero()).then(|| (patience.as_secs() / 6).clamp(1, 600).to_string());
         option(&["--mca", "oob_tcp_keepalive_time"], probe_gap.clone());
         option(&["--mca", "oob_tcp_keepalive_probes", "3", "--mca", "oob_tcp_keepalive_intvl"], probe_gap);
-        exported_variables(launch).for_each(|name| option(&["-x"], Some(name)));
+        let added = launch.added_variables().map(|(name, _)| name.to_owned());
+        exported_variables(launch).chain(added).for_each(|name| option(&["-x"], Some(name)));
         // As on one host, any number of ranks may run, and their threads may use every core.
         mpiexec.args(["--oversubscribe", "--bind-to", "none"]);
     } else {
@@ -92,14 +129,6 @@ pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
         option(&["-localhost"], setting("GASNET_MASTERIP"));
     }
     with_program(mpiexec, launch)
-}
-
-/// `GASNET_PEER_TIMEOUT`, if it is a number of seconds that the kernel's probes can follow.
-fn peer_timeout_seconds() -> Option<u16> {
-    const DEFAULT: u16 = 30;
-    let seconds =
-        setting("GASNET_PEER_TIMEOUT").map_or(Some(DEFAULT), |text| text.trim_end_matches('s').parse().ok());
-    seconds.filter(|seconds| *seconds > 0)
 }
 
 fn exported_variables(launch: &Launch) -> impl Iterator<Item = String> {
@@ -117,9 +146,9 @@ mod tests {
     fn any_bytes_travel_as_plain_words() {
         let words = [Vec::new(), b":".to_vec(), b"--mca".to_vec(), b"+%41".to_vec(), (1..=255).collect()]
             .map(OsString::from_vec);
-        let encoded = words.each_ref().map(encode);
+        let encoded = words.each_ref().map(|word| encode(word));
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"+%/._".contains(&byte);
         assert!(encoded.iter().all(|word| word.starts_with(MARK) && word.bytes().all(plain)));
-        assert_eq!(decode(&encoded.map(OsString::from)), words);
+        assert_eq!(encoded.map(|word| decode(word.as_ref())), words);
     }
 }

@@ -9,9 +9,7 @@ const LIBDIR_FROM_BIN: &str = match option_env!("GASNET_LIBDIR_FROM_BIN") {
 };
 
 pub fn print() -> Result<(), String> {
-    let myself =
-        std::env::current_exe().map_err(|error| format!("cannot find this program's path: {error}"))?;
-    let path = myself.with_file_name(LIBDIR_FROM_BIN).join("libgasnet.so.1");
+    let path = crate::own_path()?.with_file_name(LIBDIR_FROM_BIN).join("libgasnet.so.1");
     let unusable = |error: libloading::Error| format!("cannot use the library: {error}");
     // SAFETY: the library is our own. It does nothing when loaded, and declares this function so.
     unsafe {

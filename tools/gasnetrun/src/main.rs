@@ -1,5 +1,6 @@
-//! Starts a GASNet job: by itself on this host, and through srun or mpiexec on several.
+//! Starts a GASNet job: on this host, through a remote shell, or through another launcher.
 
+mod agents;
 mod attendant;
 mod handover;
 mod hosts;
@@ -7,16 +8,18 @@ mod hosts;
 mod info;
 mod options;
 mod placement;
+mod templates;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use gasnet_job::process::{exit_now, say};
+use gasnet_job::settings::setting;
 use gasnet_job::{Invitation, Role};
 
 use options::{Launch, Request};
@@ -47,10 +50,12 @@ fn serve(name: &str, request: Request) -> Result<(), String> {
         Request::Version => print(&format!("{name} (gasnet-rs) {}\n", env!("CARGO_PKG_VERSION"))),
         Request::Info => info::print(),
         Request::Resume(encoded) => {
-            let words = handover::decode(&encoded);
+            let command = handover::resume(&encoded)?;
             attendant::attend(name).map_err(|error| format!("cannot start the rank: {error}"))?;
-            become_program(name, command_for(&words), || true)
+            become_program(name, command, || true)
         }
+        Request::Agent => agents::ssh::serve(),
+        Request::Worker(arguments) => Err(agents::custom::serve(&arguments)),
         Request::Launch(launch) => start(name, &launch),
     }
 }
@@ -60,17 +65,28 @@ fn print(text: &str) -> Result<(), String> {
 }
 
 fn start(name: &str, launch: &Launch) -> Result<(), String> {
-    let placement = placement::decide(launch, &placement::Surroundings::read(launch)?)?;
+    let around = placement::Surroundings::read(launch)?;
+    let placement = placement::decide(launch, &around)?;
+    around.warning(&placement).inspect(|warning| say(name, format_args!("warning: {warning}")));
     let mut command = match &placement {
         Placement::Here => command_for(&launch.command),
+        Placement::Custom => return agents::custom::run(name, launch),
+        Placement::Ssh(spread) => match agents::ssh::run(name, launch, spread) {
+            // Many sites bar ssh from their compute nodes.
+            Err(why) if setting("SLURM_JOB_ID").is_some() => {
+                say(name, format_args!("warning: {why}; trying srun"));
+                handover::srun(launch, spread)?
+            }
+            outcome => return outcome,
+        },
         Placement::Slurm(spread) => handover::srun(launch, spread)?,
         Placement::Mpiexec(spread) => handover::mpiexec(launch, spread)?,
+        Placement::Template(variable) => templates::mpirun(variable, launch)?,
     };
-    if launch.verbose && launch.is_amudprun && setting("GASNET_VERBOSEENV").is_none() {
-        command.env("GASNET_VERBOSEENV", "1");
-    }
+    let is_here = placement == Placement::Here;
+    command.envs(launch.added_variables().filter(|(name, _)| !is_here || *name != "GASNET_PSHM_NODES"));
     if launch.verbose {
-        let place = if placement == Placement::Here { "on this host" } else { "through" };
+        let place = if is_here { "on this host" } else { "through" };
         say(name, format_args!("starting {} ranks {place}: {command:?}", launch.ranks));
     }
     match placement {
@@ -96,10 +112,7 @@ fn become_program(name: &str, mut command: Command, should_report: impl FnOnce()
     // Until the message is out this rank must not obey the stop that it is about to cause.
     gasnet_job::signals::block([libc::SIGTERM]);
     if should_report() {
-        let hint = match error.kind() {
-            ErrorKind::NotFound => "no such program".to_owned(),
-            _ => error.to_string(),
-        };
+        let hint = why_not_run(&error);
         say(name, format_args!("cannot run '{}': {hint}", command.get_program().display()));
     }
     exit_now(Invitation::CANNOT_RUN)
@@ -116,8 +129,10 @@ fn command_for(words: &[OsString]) -> Command {
     command
 }
 
-/// A variable of the environment. As in the library, a blank value counts as none.
-fn setting(name: &str) -> Option<String> {
-    let text = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-    (!text.is_empty()).then_some(text)
+fn why_not_run(error: &std::io::Error) -> String {
+    if error.kind() == ErrorKind::NotFound { "no such program".to_owned() } else { error.to_string() }
+}
+
+fn own_path() -> Result<PathBuf, String> {
+    std::env::current_exe().map_err(|error| format!("cannot find this program's path: {error}"))
 }

@@ -2,20 +2,29 @@
 
 use std::ffi::OsString;
 
+use gasnet_job::settings::{parsed, setting};
+
 /// The option under which srun or mpiexec starts this program again for each rank.
 pub const RESUME: &str = "--resume-encoded";
+/// The option under which a remote shell starts this program on each host.
+pub const AGENT: &str = "--agent";
+/// The option under which the command in `GASNET_CSPAWN_CMD` starts this program for each rank.
+pub const WORKER: &str = "--worker";
+pub const SPAWNERS: &str = "fork, ssh, mpi or pmi, nor L (this host), S (ssh) or C (GASNET_CSPAWN_CMD)";
 
 /// What starts the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spawner {
     /// This program, on this host.
     Fork,
-    /// Whatever reaches the listed hosts.
+    /// This program, through a remote shell.
     Ssh,
-    /// `mpiexec`.
+    /// `MPIRUN_CMD`, or else `mpiexec`.
     Mpi,
-    /// `srun` inside a Slurm allocation, and otherwise `mpiexec`.
+    /// `PMIRUN_CMD`, or else `srun` inside a Slurm allocation and `mpiexec` outside.
     Pmi,
+    /// `GASNET_CSPAWN_CMD`.
+    Custom,
 }
 
 impl Spawner {
@@ -26,6 +35,7 @@ impl Spawner {
             "ssh" | "s" => Some(Self::Ssh),
             "mpi" => Some(Self::Mpi),
             "pmi" => Some(Self::Pmi),
+            "c" => Some(Self::Custom),
             _ => None,
         }
     }
@@ -42,8 +52,21 @@ pub struct Launch {
     pub verbose: bool,
     pub dry_run: bool,
     pub is_amudprun: bool,
+    /// The conduit that the launcher is named for, or nothing.
+    pub conduit: String,
     /// The program and its arguments.
     pub command: Vec<OsString>,
+}
+
+impl Launch {
+    /// What the ranks get besides this process's environment.
+    pub fn added_variables(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let is_verbose = self.verbose && self.is_amudprun && setting("GASNET_VERBOSEENV").is_none();
+        // A launcher's only task counts as not launched, and might take an argument for a number of ranks.
+        [("GASNET_VERBOSEENV", is_verbose), ("GASNET_PSHM_NODES", self.ranks == 1)]
+            .into_iter()
+            .filter_map(|(name, is_added)| is_added.then_some((name, "1")))
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -52,6 +75,8 @@ pub enum Request {
     Version,
     Info,
     Resume(Vec<OsString>),
+    Agent,
+    Worker(Vec<OsString>),
     Launch(Launch),
 }
 
@@ -64,9 +89,9 @@ Usage: {name} -n RANKS [options] [--] program [arguments]
   -n, -np RANKS   how many ranks to start
   -N COUNT        {hosts}
   -c CPUS         processors for each rank, under Slurm; 0 leaves it open
-  -E VAR[,VAR]    also send these environment variables to other hosts
+  -E VAR[,VAR]    send these variables even where the spawner would not
   -spawner=NAME   fork (this host), ssh (the listed hosts), mpi (mpiexec) or pmi (srun)
-  -spawn L|S      the same as -spawner=fork and -spawner=ssh
+  -spawn L|S|C    this host, ssh, or the command in GASNET_CSPAWN_CMD
   -v              say what is started
   -t              say what would be started, and start nothing
   -k, -depth N    accepted for upstream's scripts; -k implies -v
@@ -96,11 +121,16 @@ fn count(option: &str, text: &str, least: u32) -> Result<u32, String> {
 }
 
 pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Request, String> {
-    let mut launch = Launch { is_amudprun: name == "amudprun", ..Launch::default() };
+    let is_amudprun = name == "amudprun";
+    let conduit = if is_amudprun { "udp" } else { name.strip_prefix("gasnetrun_").unwrap_or_default() };
+    let verbose = parsed("GASNET_SPAWN_VERBOSE", "no")?;
+    let mut launch = Launch { is_amudprun, conduit: conduit.to_owned(), verbose, ..Launch::default() };
     while let Some(raw) = words.next() {
         let word = raw.to_string_lossy();
         match &*word {
             "--" => break,
+            AGENT => return Ok(Request::Agent),
+            WORKER => return Ok(Request::Worker(words.collect())),
             RESUME => {
                 let encoded: Vec<_> = words.collect();
                 return if encoded.is_empty() { Err(no_program()) } else { Ok(Request::Resume(encoded)) };
@@ -132,7 +162,7 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
             }
             "-spawner" | "-spawn" => {
                 let chosen = value()?;
-                let unknown = || format!("{option} is '{chosen}', not fork, ssh, mpi, pmi, L or S");
+                let unknown = || format!("{option} is '{chosen}', not {SPAWNERS}");
                 launch.spawner = Some(Spawner::named(&chosen).ok_or_else(unknown)?);
             }
             "-v" | "-k" => launch.verbose = true,
@@ -144,9 +174,6 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
         }
     }
     launch.command.extend(words);
-    if name == "gasnetrun_smp" {
-        launch.spawner.get_or_insert(Spawner::Fork);
-    }
     check(&launch)?;
     Ok(Request::Launch(launch))
 }

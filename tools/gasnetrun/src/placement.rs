@@ -1,17 +1,23 @@
 //! Deciding where the ranks run and what starts them.
 
-use crate::hosts::{self, HostList};
-use crate::options::{Launch, Spawner};
-use crate::setting;
+use gasnet_job::MAX_LOCAL_RANKS;
+use gasnet_job::settings::{parsed, setting, with_any_prefix};
 
-/// Each host, in rank order, with its number of ranks. Empty leaves the choice to the launcher.
+use crate::hosts::{self, Entry, Form, HostList};
+use crate::options::{Launch, SPAWNERS, Spawner};
+
+/// Blocks of consecutive ranks: a host and a count. Empty leaves the choice to the launcher.
 pub type Spread = Vec<(String, u32)>;
 
 #[derive(Debug, PartialEq)]
 pub enum Placement {
     Here,
+    Ssh(Spread),
     Slurm(Spread),
     Mpiexec(Spread),
+    /// Through the command in this variable.
+    Template(&'static str),
+    Custom,
 }
 
 /// What the environment says about hosts.
@@ -24,117 +30,240 @@ pub struct Surroundings {
     slurm_hosts: Option<u32>,
     /// Whether this is one of the allocation's hosts, as opposed to the one where salloc was typed.
     on_slurm_host: bool,
+    has_mpiexec: bool,
+    has_mpirun_cmd: bool,
+    has_pmirun_cmd: bool,
+}
+
+/// The option comes first, then the variable of the conduit that the launcher is named for.
+fn chosen_spawner(launch: &Launch) -> Result<Option<Spawner>, String> {
+    let conduits = if launch.conduit.is_empty() { vec!["ofi", "ibv", "ucx"] } else { vec![&*launch.conduit] };
+    let mut names = conduits.iter().map(|conduit| format!("GASNET_{}_SPAWNER", conduit.to_uppercase()));
+    let own = names.find_map(|name| setting(&name).map(|value| (name, value)));
+    let is_smp = launch.conduit == "smp";
+    match (launch.spawner, own.or_else(|| with_any_prefix("SPAWNFN").filter(|_| !is_smp))) {
+        (None, Some((name, value))) => {
+            Spawner::named(&value).map(Some).ok_or_else(|| format!("{name} is '{value}', not {SPAWNERS}"))
+        }
+        (option, _) => Ok(option.or(is_smp.then_some(Spawner::Fork))),
+    }
 }
 
 impl Surroundings {
     pub fn read(launch: &Launch) -> Result<Self, String> {
-        let from_environment = || {
-            let name = setting("GASNET_SPAWNFN")?;
-            let unknown = || format!("GASNET_SPAWNFN is '{name}', not L (this host) or S (the listed hosts)");
-            Some(Spawner::named(&name).ok_or_else(unknown))
-        };
-        let spawner = launch.spawner.map(Ok).or_else(from_environment).transpose()?;
-        if spawner == Some(Spawner::Fork) {
+        let spawner = chosen_spawner(launch)?;
+        if matches!(spawner, Some(Spawner::Fork | Spawner::Custom)) {
             return Ok(Self { spawner, ..Self::default() });
         }
+        let mut listed = hosts::listed()?;
+        if let Some(allocation) = setting("SLURM_JOB_NODELIST")
+            && listed.entries.is_empty()
+            && spawner == Some(Spawner::Ssh)
+        {
+            listed = hosts::load(("SLURM_JOB_NODELIST".to_owned(), allocation), Form::Inline)?;
+        }
+        let entry_for_each_rank = launch.is_amudprun && !listed.is_from_batch_system();
+        if !parsed::<Option<bool>>("GASNET_SSH_KEEPDUP", "")?.unwrap_or(entry_for_each_rank) {
+            listed.merge_repeats();
+        }
         let allocated = || setting("SLURM_JOB_NUM_NODES").and_then(|text| text.parse().ok()).unwrap_or(1);
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        // Upstream's udp conduit has spawners of its own, and its users' other jobs may need these.
+        let template = |name| setting(name).is_some() && (spawner.is_some() || launch.conduit != "udp");
         Ok(Self {
             spawner,
-            listed: hosts::listed()?,
-            own_name: std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into(),
+            listed,
+            own_name: hosts::own_name(),
             slurm_hosts: setting("SLURM_JOB_ID").map(|_| allocated()),
             on_slurm_host: setting("SLURMD_NODENAME").is_some(),
+            has_mpiexec: std::env::split_paths(&path).any(|folder| folder.join("mpiexec").is_file()),
+            has_mpirun_cmd: template("MPIRUN_CMD"),
+            has_pmirun_cmd: template("PMIRUN_CMD"),
         })
+    }
+
+    fn lists_hosts_for_ssh(&self) -> bool {
+        self.listed.source.contains("SSH_")
+    }
+
+    /// The variable whose command is to start the job, if any is.
+    fn template(&self) -> Option<&'static str> {
+        let mpi = self.has_mpirun_cmd.then_some("MPIRUN_CMD");
+        let pmi = self.has_pmirun_cmd.then_some("PMIRUN_CMD");
+        match self.spawner {
+            Some(Spawner::Mpi) => mpi,
+            Some(Spawner::Pmi) => pmi.or(mpi),
+            None if !self.lists_hosts_for_ssh() => mpi.or(pmi),
+            _ => None,
+        }
+    }
+
+    /// What the user has set and might expect to count, although it does not.
+    pub fn warning(&self, placement: &Placement) -> Option<String> {
+        let source = &self.listed.source;
+        match (self.spawner, placement) {
+            (_, Placement::Template(template)) if self.lists_hosts_for_ssh() => {
+                Some(format!("{source} is not used, because {template} chooses the hosts"))
+            }
+            (None, _) if self.lists_hosts_for_ssh() && (self.has_mpirun_cmd || self.has_pmirun_cmd) => {
+                let (template, spawner) =
+                    if self.has_mpirun_cmd { ("MPIRUN_CMD", "mpi") } else { ("PMIRUN_CMD", "pmi") };
+                Some(format!(
+                    "{template} is not used, because {source} is set; -spawner={spawner} would use it"
+                ))
+            }
+            (Some(Spawner::Ssh), Placement::Here) if source.is_empty() => Some(
+                "the spawner is ssh, but GASNET_SSH_SERVERS is not set, so the job runs on this host".into(),
+            ),
+            _ => None,
+        }
     }
 }
 
 pub fn decide(launch: &Launch, around: &Surroundings) -> Result<Placement, String> {
-    let HostList { source, names } = &around.listed;
+    let HostList { source, entries } = &around.listed;
     let wanted = launch.hosts.unwrap_or(1);
     if wanted > launch.ranks {
         return Err(format!("-N {wanted} asks for more hosts than the {} ranks of -n", launch.ranks));
     }
-    if around.spawner == Some(Spawner::Fork) {
-        let refusal =
-            || format!("-N {wanted} asks for several hosts, but the spawner is fork, which uses one");
-        return (wanted == 1).then_some(Placement::Here).ok_or_else(refusal);
+    match (around.spawner, around.template()) {
+        (Some(Spawner::Fork), _) if wanted > 1 => {
+            return Err(format!(
+                "-N {wanted} asks for several hosts, but the spawner is fork, which uses one"
+            ));
+        }
+        (Some(Spawner::Fork), _) => return Ok(Placement::Here),
+        (Some(Spawner::Custom), _) => return Ok(Placement::Custom),
+        (_, Some(template)) => return Ok(Placement::Template(template)),
+        _ => {}
     }
-    if !names.is_empty() && names.len() < wanted as usize {
-        return Err(format!("-N {wanted} asks for more hosts than the {} in {source}", names.len()));
+    if !entries.is_empty() && entries.len() < wanted as usize {
+        return Err(format!("-N {wanted} asks for more hosts than the {} in {source}", entries.len()));
     }
-    let used = names.len().min(launch.hosts.unwrap_or(launch.ranks) as usize);
-    let spread = spread(launch.ranks, &names[..used]);
+    let used = entries.len().min(launch.hosts.unwrap_or(launch.ranks) as usize);
+    let spread = spread(launch.ranks, &entries[..used])?;
 
     let stays_here = match around.slurm_hosts {
-        _ if !names.is_empty() => spread.iter().all(|(name, _)| hosts::is_this_host(name, &around.own_name)),
+        _ if used > 0 => spread.iter().all(|(name, _)| hosts::is_this_host(name, &around.own_name)),
         Some(allocated) => around.on_slurm_host && launch.hosts.unwrap_or(allocated) == 1,
         None => wanted == 1,
     };
+    let mpi_by_name = launch.conduit == "mpi" && around.has_mpiexec;
     match around.spawner {
         Some(Spawner::Mpi) => Ok(Placement::Mpiexec(spread)),
+        None if mpi_by_name => Ok(Placement::Mpiexec(spread)),
         Some(Spawner::Ssh) | None if stays_here => Ok(Placement::Here),
+        Some(Spawner::Ssh) if used > 0 => Ok(Placement::Ssh(spread)),
         _ if around.slurm_hosts.is_some() => Ok(Placement::Slurm(spread)),
-        _ if names.is_empty() && wanted > 1 => Err(format!(
+        _ if used == 0 && wanted > 1 => Err(format!(
             "-N {wanted} asks for several hosts, but none are known: \
              set GASNET_SSH_SERVERS or GASNET_SSH_NODEFILE, or run inside a batch allocation"
         )),
+        // A site's mpiexec knows the batch system's own way to its hosts, where ssh may be barred.
+        None if !(around.listed.is_from_batch_system() && around.has_mpiexec) => Ok(Placement::Ssh(spread)),
         _ => Ok(Placement::Mpiexec(spread)),
     }
 }
 
-/// Consecutive blocks of ranks, as even as can be, with the larger ones first.
-fn spread(ranks: u32, hosts: &[String]) -> Spread {
-    let count = hosts.len() as u32;
-    (0..)
-        .zip(hosts)
-        .map(|(index, host)| (host.clone(), ranks / count + u32::from(index < ranks % count)))
-        .collect()
+/// Blocks as even as can be, with the larger ones first. No host gets more ranks than it has slots
+/// while another has room.
+fn spread(ranks: u32, hosts: &[Entry]) -> Result<Spread, String> {
+    if hosts.is_empty() {
+        return Ok(Spread::new());
+    }
+    if ranks.div_ceil(hosts.len() as u32) > MAX_LOCAL_RANKS {
+        return Err(format!(
+            "{ranks} ranks are too many for {} hosts of {MAX_LOCAL_RANKS} at most",
+            hosts.len()
+        ));
+    }
+    let mut spread: Spread = hosts.iter().map(|host| (host.name.clone(), 0)).collect();
+    let (mut left, mut with_room) = (ranks as usize, Vec::new());
+    while left > 0 {
+        if with_room.is_empty() {
+            with_room.extend(0..hosts.len());
+        }
+        with_room.truncate(left);
+        left -= with_room.len();
+        with_room.retain(|&index| {
+            spread[index].1 += 1;
+            hosts[index].slots.is_none_or(|slots| !spread[index].1.is_multiple_of(slots))
+        });
+    }
+    Ok(spread)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn listing(names: &[&str]) -> Surroundings {
-        let names = names.iter().map(|name| name.to_string()).collect();
-        Surroundings {
-            listed: HostList { source: "LIST", names },
-            own_name: "here".into(),
-            ..Default::default()
-        }
+    fn listing(source: &str, hosts: &str) -> Surroundings {
+        let listed = hosts::load((source.to_owned(), hosts.to_owned()), Form::Inline).unwrap_or_default();
+        Surroundings { listed, own_name: "here".into(), ..Default::default() }
+    }
+
+    fn servers(hosts: &str) -> Surroundings {
+        listing("SSH_SERVERS", hosts)
     }
 
     fn place(ranks: u32, hosts: Option<u32>, around: &Surroundings) -> Result<Placement, String> {
         decide(&Launch { ranks, hosts, ..Launch::default() }, around)
     }
 
+    fn blocks(blocks: &[(&str, u32)]) -> Spread {
+        blocks.iter().map(|(name, ranks)| (name.to_string(), *ranks)).collect()
+    }
+
     #[test]
     fn ranks_go_in_even_blocks_to_as_many_hosts_as_asked() {
-        let three = listing(&["a", "b", "c"]);
-        let over = |blocks: &[(&str, u32)]| {
-            Ok(Placement::Mpiexec(blocks.iter().map(|(name, ranks)| (name.to_string(), *ranks)).collect()))
-        };
+        let (three, over) = (servers("a b c"), |spread| Ok(Placement::Ssh(blocks(spread))));
         assert_eq!(place(7, None, &three), over(&[("a", 3), ("b", 2), ("c", 2)]));
         assert_eq!(place(7, Some(2), &three), over(&[("a", 4), ("b", 3)]));
         assert_eq!(place(2, None, &three), over(&[("a", 1), ("b", 1)]));
-        assert!(place(7, Some(4), &three).unwrap_err().contains("the 3 in LIST"));
+        assert!(place(7, Some(4), &three).unwrap_err().contains("the 3 in SSH_SERVERS"));
+        assert!(place(u32::MAX, None, &three).unwrap_err().contains("too many"));
+    }
+
+    #[test]
+    fn slots_fill_before_any_host_is_oversubscribed() {
+        for (ranks, a, b) in [(2, 1, 1), (5, 1, 4), (7, 2, 5), (10, 2, 8)] {
+            assert_eq!(
+                place(ranks, None, &servers("a:1 b:4")),
+                Ok(Placement::Ssh(blocks(&[("a", a), ("b", b)])))
+            );
+        }
     }
 
     #[test]
     fn one_host_needs_no_other_launcher() {
-        assert_eq!(place(4, Some(1), &listing(&[])), Ok(Placement::Here));
-        assert_eq!(place(4, None, &listing(&["localhost", "here"])), Ok(Placement::Here));
-        assert_eq!(place(4, Some(1), &listing(&["here", "b"])), Ok(Placement::Here));
-        assert!(place(4, Some(2), &listing(&[])).unwrap_err().contains("GASNET_SSH_SERVERS"));
+        assert_eq!(place(4, Some(1), &servers("")), Ok(Placement::Here));
+        assert_eq!(place(4, None, &servers("localhost here")), Ok(Placement::Here));
+        assert_eq!(place(4, Some(1), &servers("here b")), Ok(Placement::Here));
+        assert!(place(4, Some(2), &servers("")).unwrap_err().contains("GASNET_SSH_SERVERS"));
     }
 
     #[test]
     fn slurm_starts_whatever_leaves_this_host() {
         let inside =
-            |hosts, on_slurm_host| Surroundings { slurm_hosts: Some(hosts), on_slurm_host, ..listing(&[]) };
+            |hosts, on_slurm_host| Surroundings { slurm_hosts: Some(hosts), on_slurm_host, ..servers("") };
         assert_eq!(place(4, None, &inside(1, true)), Ok(Placement::Here));
         assert_eq!(place(4, Some(1), &inside(2, true)), Ok(Placement::Here));
         assert_eq!(place(4, None, &inside(2, true)), Ok(Placement::Slurm(Vec::new())));
         assert_eq!(place(4, None, &inside(1, false)), Ok(Placement::Slurm(Vec::new())));
+    }
+
+    #[test]
+    fn another_batch_system_s_hosts_go_to_mpiexec_if_there_is_one() {
+        let pbs = |has_mpiexec| Surroundings { has_mpiexec, ..listing("PBS_NODEFILE", "a") };
+        assert_eq!(place(1, None, &pbs(true)), Ok(Placement::Mpiexec(blocks(&[("a", 1)]))));
+        assert_eq!(place(1, None, &pbs(false)), Ok(Placement::Ssh(blocks(&[("a", 1)]))));
+    }
+
+    #[test]
+    fn a_template_yields_to_listed_hosts_but_not_in_silence() {
+        let with_template = |hosts| Surroundings { has_mpirun_cmd: true, ..servers(hosts) };
+        assert_eq!(place(1, None, &with_template("")), Ok(Placement::Template("MPIRUN_CMD")));
+        let placement = place(1, None, &with_template("a")).unwrap();
+        assert!(with_template("a").warning(&placement).unwrap().starts_with("MPIRUN_CMD is not used"));
     }
 }

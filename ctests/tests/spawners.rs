@@ -1,0 +1,257 @@
+//! Jobs that gasnetrun starts through ssh or through a command of the user's, as upstream's recipes ask.
+//!
+//! Every test waits for the job's output to close, so a process that is left behind counts as a hang.
+
+#[allow(dead_code)]
+mod launchers;
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use ctests::{Build, Job, Outcome, Program, scratch};
+use launchers::{Launcher, at_once, command, with_mock_ssh};
+
+static UDP: LazyLock<Program> =
+    LazyLock::new(|| Build::new("launch/hello.c").flags(["-DGASNET_CONDUIT_UDP=1"]).compile());
+
+/// Far less than the sleeps that a wrong path would wait for.
+const PROMPTLY: Duration = Duration::from_secs(20);
+
+/// `line` is a launcher's name and its options.
+fn start(line: &str, settings: &[(&str, &str)]) -> Job {
+    let mut words = line.split(' ');
+    let job = with_mock_ssh(Job::new(command(words.next().unwrap())).args(words));
+    settings.iter().fold(job, |job, (name, value)| job.env(name, value))
+}
+
+fn on(hosts: &str, ranks: u32) -> Job {
+    start(&format!("gasnetrun -n {ranks}"), &[("GASNET_SSH_SERVERS", hosts)])
+}
+
+#[track_caller]
+fn shell(job: Job, script: &str) -> Outcome {
+    let outcome = job.args(["sh", "-c", script]).run();
+    assert!(outcome.status == Some(0) && outcome.elapsed < PROMPTLY, "{outcome}");
+    outcome
+}
+
+/// The ranks' hosts, in rank order.
+#[track_caller]
+fn hosts_of(job: Job) -> String {
+    let outcome = shell(job, "echo $PMI_RANK ${MOCK_HOST-here}");
+    let mut lines: Vec<_> = outcome.stdout.lines().filter_map(|line| line.split_once(' ')).collect();
+    lines.sort_by_key(|(rank, _)| rank.parse::<u32>().ok());
+    lines.iter().map(|(_, host)| *host).collect::<Vec<_>>().join(" ")
+}
+
+fn script(folder: &Path, name: &str, text: &str) -> PathBuf {
+    let path = folder.join(name);
+    fs::write(&path, format!("#!/bin/sh\n{text}\n")).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+#[test]
+fn ranks_go_where_the_list_says() {
+    let file = scratch("host-file").join("hosts");
+    let text = "\u{feff}# ours\r\nme@a.site.example slots=1\r\n\r\nb_1:4 # big\r\n";
+    fs::write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    let file = file.to_str().unwrap();
+    for (line, settings, expected) in [
+        ("gasnetrun -n 4", &[("GASNET_SSH_SERVERS", "a a a b")][..], "a a b b"),
+        ("amudprun -n 4", &[("GASNET_SSH_SERVERS", "a a b a c")], "a a b a"),
+        ("amudprun -n 3", &[("SSH_SERVERS", "a,localhost")], "a a here"),
+        ("gasnetrun_ibv -n 3", &[("AMUDP_SSH_SERVERS", "a b a"), ("GASNET_SSH_KEEPDUP", "1")], "a b a"),
+        ("gasnetrun_ucx -n 3 -N 2", &[("GASNET_SSH_SERVERS", "n[09-11]")], "n09 n09 n10"),
+        ("gasnetrun_ofi -n 4", &[("GASNET_NODEFILE", file)], "me@a.site.example b_1 b_1 b_1"),
+        ("gasnetrun_smp -n 2", &[("GASNET_SSH_SERVERS", "a"), ("GASNET_SMP_SPAWNER", "SSH")], "a a"),
+        ("gasnetrun -n 2 -spawn S", &[("SLURM_JOB_ID", "1"), ("SLURM_JOB_NODELIST", "n[1-2]")], "n1 n2"),
+    ] {
+        assert_eq!(hosts_of(start(line, settings)), expected, "{line} {settings:?}");
+    }
+}
+
+#[test]
+fn many_hosts_are_reached_as_a_tree_with_the_user_s_options() {
+    let log = scratch("ssh-tree").join("log");
+    let options = format!("-E {} -p 2222 -o 'User me' -f", log.display());
+    let job = on("h[1-7]", 9).env("SSH_OPTIONS", options).env("GASNET_SSH_OUT_DEGREE", "2");
+    assert!(job.args([&UDP.path]).passes().stdout.contains("rank 8 of 9"));
+    let log = fs::read_to_string(log).unwrap();
+    let mut logins: Vec<_> = log.lines().map(|line| line.split(':').next().unwrap()).collect();
+    logins.sort();
+    assert_eq!(
+        logins,
+        ["h1 > h2", "h1 > h4", "h2 > h3", "h5 > h6", "h5 > h7", "launcher > h1", "launcher > h5"]
+    );
+    assert_eq!(log.matches("-p 2222 -o User me -T -oBatchMode=yes").count(), 7, "{log}");
+}
+
+#[test]
+fn ranks_get_the_environment_and_the_folder_but_keep_their_login() {
+    let folder = scratch("remote path's").canonicalize().unwrap();
+    let job = || on("a", 1).env("MODE", "fast").env("DISPLAY", ":1").env("SSH_REMOTE_PATH", &folder);
+    let show = "echo $MODE $HOME $DISPLAY $(pwd -P)";
+    assert_eq!(shell(job(), show).stdout, format!("fast /home/remote {}\n", folder.display()));
+    assert!(shell(job().args(["-E", "DISPLAY"]), show).stdout.contains(" :1 "));
+    on("a", 1).env("SSH_REMOTE_PATH", "/absent").args(["true"]).fails_with(&["cannot enter /absent on a"]);
+}
+
+#[test]
+fn a_large_input_reaches_rank_0_alone() {
+    let input = scratch("large-input").join("bytes");
+    let bytes: String = (0..200_000).map(|number| format!("{number}\n")).collect();
+    fs::write(&input, &bytes).unwrap();
+    for hosts in ["a localhost", "localhost a"] {
+        let job = on(hosts, 4).stdin(fs::File::open(&input).unwrap());
+        assert!(shell(job, "if [ $PMI_RANK = 0 ]; then cat; else cat >&2; fi").stdout == bytes);
+    }
+    shell(on("a", 1).stdin(fs::File::open("/dev/zero").unwrap()), "true");
+}
+
+#[test]
+fn a_host_that_refuses_ends_the_job_before_any_rank_starts() {
+    for fan_out in ["0", "1"] {
+        let job = on("a refuses hangs", 3).env("GASNET_SSH_OUT_DEGREE", fan_out).args(["echo", "started"]);
+        let outcome = job.fails_with(&["refuses: Permission denied (publickey).\n", "cannot reach refuses"]);
+        assert!(outcome.stdout.is_empty() && outcome.elapsed < PROMPTLY, "{outcome}");
+    }
+    on("a", 1)
+        .env("GASNET_SSH_CMD", "absent -x")
+        .args(["true"])
+        .fails_with(&["cannot run 'absent' to reach a"]);
+
+    let folder = scratch("ssh-barred");
+    script(&folder, "srun", "echo PASS \"$@\"");
+    let path = format!("{}:{}", launchers::mock_folder().display(), folder.display());
+    let job = on("refuses a:3", 4).env("SLURM_JOB_ID", "1").env("GASNET_SPAWNFN", "S");
+    let job = job.env("PATH", format!("{path}:/usr/bin:/bin")).args(["true"]).passes();
+    assert!(job.stderr.contains("trying srun") && job.stdout.contains("--nodelist=refuses,a"), "{job}");
+}
+
+#[test]
+fn what_goes_wrong_on_a_host_is_said_once() {
+    let missing = on("a b", 4).args(["./absent"]).fails_with(&["cannot run './absent' on "]);
+    assert_eq!((missing.status, missing.stderr.lines().count()), (Some(127), 1), "{missing}");
+    for (deserter, status, words) in [
+        ("exit 0", 1, "rank 1 ended without calling gasnet_exit"),
+        ("exit 3", 3, "rank 1 ended with status 3"),
+        ("kill -s KILL $$", 137, "rank 1 was killed by signal 9"),
+        ("kill -s KILL $PPID", 1, "lost b: ssh"),
+    ] {
+        let script = format!("[ $PMI_RANK != 1 ] || {deserter}; exec \"$0\"");
+        let outcome = on("a b c", 3).args(["sh", "-c", &script]).args([&UDP.path]).fails_with(&[words]);
+        assert_eq!(
+            (outcome.status, outcome.stderr.matches("gasnetrun:").count()),
+            (Some(status), 1),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn login_scripts_may_print_and_ranks_may_leave_processes_behind() {
+    let outcome = shell(on("chatty", 1), "echo mine; sleep 100 &");
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("mine\n", "Welcome\n"));
+}
+
+#[test]
+fn a_reader_that_stops_ends_the_job() {
+    let job = with_mock_ssh(Job::new("sh")).env("GASNET_SSH_SERVERS", "a b");
+    let outcome = job.args(["-c", "\"$0\" -n 2 yes | head -n 1"]).args([command("gasnetrun")]).run();
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("y\n", ""));
+}
+
+#[test]
+fn a_udp_program_is_its_own_launcher() {
+    let job = |ranks| with_mock_ssh(UDP.alone()).args([ranks, "7"]).env("MOCK_HOST", "launcher");
+    let log = scratch("own-launcher").join("log");
+    let options = format!("-E {}", log.display());
+    for (ranks, logins) in [("1", 1), ("3", 3)] {
+        let outcome = job(ranks).env("SSH_SERVERS", "a a b").env("SSH_OPTIONS", &options).passes();
+        assert!(
+            outcome.stdout.contains(&format!("rank 0 of {ranks} ")) && outcome.stdout.contains("<37>\n"),
+            "{outcome}"
+        );
+        assert_eq!(fs::read_to_string(&log).unwrap().lines().count(), logins);
+    }
+    job("2").env("SSH_SERVERS", "refuses").env("GASNET_SPAWNFN", "l").passes();
+    assert!(job("2").env("GASNET_SPAWNFN", "S").passes().stderr.contains("GASNET_SSH_SERVERS is not set"));
+    job("2").env("GASNET_SPAWNFN", "C").fails_with(&["GASNET_CSPAWN_CMD"]);
+}
+
+fn custom(job: Job, template: &str) -> Job {
+    job.env("GASNET_SPAWNFN", "C").env("GASNET_CSPAWN_CMD", template).env("GASNET_MASTERIP", "127.0.0.1")
+}
+
+#[test]
+fn a_custom_command_needs_no_service_and_no_environment() {
+    let each_host = "i=%N; for h in %M; do i=$((i - 1)); ssh $h \"cd %D; TASK=$i %C\" & done; wait";
+    let job = |start| custom(start, each_host).env("CSPAWN_SERVERS", "a b c d").env("VALUE", "v");
+    let outcome = job(with_mock_ssh(UDP.alone()).args(["3", "$x y"])).passes();
+    assert_eq!(outcome.stdout.matches("value <76>, arguments <24782079>\n").count(), 3, "{outcome}");
+    let numbered = || job(start("amudprun -n 3", &[("GASNET_WORKER_RANK", "TASK")]));
+    assert_eq!(hosts_of(numbered()), "c b a");
+
+    let quiet = each_host.replace("%C", "%C >/dev/null");
+    assert_eq!(hosts_of(numbered().env("GASNET_CSPAWN_CMD", &quiet)), "");
+    assert_eq!(
+        hosts_of(numbered().env("GASNET_CSPAWN_CMD", &quiet).env("CSPAWN_ROUTE_OUTPUT", "1")),
+        "c b a"
+    );
+    assert_eq!(numbered().args(["sh", "-c", "exit 5"]).run().status, Some(5));
+    for (name, value, words) in [
+        ("GASNET_WORKER_RANK", "0", "GASNET_WORKER_RANK must give each rank from 0 to 2 once"),
+        ("CSPAWN_SERVERS", "a", "CSPAWN_SERVERS needs an entry for each of the 3 ranks"),
+        ("GASNET_CSPAWN_CMD", "false %C", "ended with status 1, and 0 of 3 ranks came"),
+        ("GASNET_CSPAWN_CMD", "srun -n %N", "needs %C"),
+    ] {
+        numbered().env(name, value).args(["true"]).fails_with(&[words]);
+    }
+}
+
+#[test]
+fn the_user_s_own_mpiexec_command_starts_the_job() {
+    at_once(Launcher::foreign(), |mpi| {
+        let oversubscribe = if mpi == Launcher::OpenMpi { "--oversubscribe" } else { "" };
+        let job = mpi.as_mpiexec(Job::new(command("amudprun"))).args(["-n", "2"]).args([&UDP.path]);
+        custom(job, &format!("mpiexec {oversubscribe} -n %N %C")).passes();
+        let job = mpi.as_mpiexec(Job::new(command("gasnetrun_ibv"))).args(["-n", "2"]).args([&UDP.path]);
+        job.env("MPIRUN_CMD", format!("mpiexec {oversubscribe} -n %N %P %A")).args([":"]).passes();
+    });
+}
+
+#[test]
+fn the_spawner_is_chosen_as_upstream_chooses_it() {
+    let folder = scratch("spawner-choice");
+    let site = script(&folder, "site launch", "echo \"$1\"; shift; exec env -i \"$@\"");
+    symlink(script(&folder, "echo-mpiexec", "echo mpiexec"), folder.join("mpiexec")).unwrap();
+    let template = |mark: &str| format!("'{}' {mark} %C", site.display());
+    let (mpirun, pmirun) = (template("mpirun-%N-%M-%H"), template("pmirun"));
+    let (mpirun, pmirun) = (("MPIRUN_CMD", &*mpirun), ("PMIRUN_CMD", &*pmirun));
+    for (line, settings, expected) in [
+        ("gasnetrun_ofi -n 2", &[("GASNET_OFI_SPAWNER", "mpi")][..], "mpiexec\n"),
+        ("gasnetrun_ibv -n 1", &[("GASNET_OFI_SPAWNER", "mpi")], "a b\n"),
+        ("gasnetrun_ibv -n 1 -spawner=fork", &[("GASNET_IBV_SPAWNER", "mpi")], "a b\n"),
+        ("gasnetrun_mpi -n 2", &[], "mpiexec\n"),
+        (
+            "gasnetrun_ucx -n 4 -N 2",
+            &[mpirun, pmirun, ("GASNET_NODEFILE", "/dev/stdin")],
+            "mpirun-4-2-/dev/stdin\na b\n",
+        ),
+        ("gasnetrun_ucx -n 2", &[mpirun, pmirun, ("GASNET_UCX_SPAWNER", "PMI")], "pmirun\na b\n"),
+        ("amudprun -n 1", &[mpirun], "a b\n"),
+    ] {
+        let job = start(line, settings).env("PATH", format!("{}:/usr/bin:/bin", folder.display()));
+        let hosts = fs::File::open(script(&folder, "hosts", "node1")).unwrap();
+        let outcome = shell(job.env("GASNET_WORDS", "a b").stdin(hosts), "echo $GASNET_WORDS");
+        assert_eq!(outcome.stdout, expected, "{outcome}");
+    }
+    start("gasnetrun_ibv -n 1 true", &[("GASNET_IBV_SPAWNER", "rsh")])
+        .fails_with(&["GASNET_IBV_SPAWNER is 'rsh'"]);
+    start("gasnetrun_ibv -n 1 true", &[("MPIRUN_CMD", "mpirun -np %N")])
+        .fails_with(&["MPIRUN_CMD", "needs %C"]);
+}

@@ -1,0 +1,248 @@
+//! `GASNET_SPAWNFN=C`: the user's own command starts one agent for each rank, and they call back by TCP.
+//!
+//! That command need offer no service and pass on no variable. The root listens only until all have
+//! come. It greets a caller with one random word, so that a worker never takes a job from the wrong
+//! listener, and admits those who answer with another.
+
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use gasnet_job::parse::Value;
+use gasnet_job::process::{allow_more_files, say};
+use gasnet_job::settings::{parsed, setting, with_any_prefix};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, WaitIdOptions, kill_process_group};
+use serde::{Deserialize, Serialize};
+
+use super::links::{ending_of, spawn_detached};
+use super::root::Root;
+use super::{Host, Plan, agent, in_thread, messages};
+use crate::options::{Launch, WORKER};
+use crate::{handover, hosts, templates};
+
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+/// How often to check that the user's command still runs.
+const CHECK: Duration = Duration::from_millis(20);
+/// How long that command may take to end after the job has.
+const WIND_DOWN: Duration = Duration::from_secs(5);
+/// Where launchers put a task's number.
+const TASK_NUMBERS: [&str; 5] =
+    ["PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID"];
+
+/// What a worker says about itself.
+#[derive(Serialize, Deserialize)]
+struct Hello {
+    host: String,
+    /// What `GASNET_WORKER_RANK` yields.
+    asked_rank: Option<String>,
+    task_number: Option<u32>,
+    has_service: bool,
+}
+
+type Caller = (Hello, Arc<TcpStream>);
+
+/// A socket that a reading and a writing thread share.
+struct Shared(Arc<TcpStream>);
+
+impl Read for Shared {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        (&*self.0).read(bytes)
+    }
+}
+
+impl Write for Shared {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (&*self.0).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn expect(mut stream: &TcpStream, word: u64) -> io::Result<()> {
+    let mut heard = [0; 8];
+    stream.set_read_timeout(Some(HANDSHAKE_LIMIT)).and_then(|()| stream.read_exact(&mut heard))?;
+    (heard == word.to_le_bytes())
+        .then_some(())
+        .ok_or_else(|| io::Error::other("something else listens there"))
+}
+
+fn settle(stream: TcpStream) -> io::Result<Arc<TcpStream>> {
+    rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
+    stream.set_read_timeout(None).and_then(|()| stream.set_nodelay(true)).map(|()| Arc::new(stream))
+}
+
+fn admit(mut stream: TcpStream, [greeting, password]: [u64; 2], callers: &Sender<Caller>) -> io::Result<()> {
+    stream.write_all(&greeting.to_le_bytes())?;
+    expect(&stream, password)?;
+    callers.send((messages::read(&stream)?, settle(stream)?)).map_err(io::Error::other)
+}
+
+fn listen(address: &str) -> io::Result<TcpListener> {
+    // The address may be one that a router translates, which this host does not have.
+    let own = address.parse::<IpAddr>().ok().and_then(|address| TcpListener::bind((address, 0)).ok());
+    own.map_or_else(|| TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0)), Ok)
+        .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)))
+}
+
+fn await_workers(
+    listener: TcpListener,
+    words: [u64; 2],
+    size: u32,
+    command: Pid,
+) -> Result<Vec<Caller>, String> {
+    let patience = parsed::<Duration>("GASNET_PEER_TIMEOUT", "30")?;
+    let ((sender, arrivals), mut callers, mut ended_at) = (mpsc::channel(), Vec::new(), None);
+    while callers.len() < size as usize {
+        if poll(&mut [PollFd::new(&listener, PollFlags::IN)], CHECK.try_into().ok().as_ref()) == Ok(1) {
+            let (stream, _) =
+                listener.accept().map_err(|error| format!("cannot accept a worker: {error}"))?;
+            let sender = sender.clone();
+            // Whoever fails the handshake is not one of ours, and is no reason to stop.
+            in_thread(move || drop(admit(stream, words, &sender)));
+        }
+        callers.extend(arrivals.try_iter());
+        let how = match ending_of(command, WaitIdOptions::NOHANG) {
+            None => continue,
+            // It may have put the workers in the background.
+            Some(Ok(0))
+                if patience.is_zero() || ended_at.get_or_insert(Instant::now()).elapsed() < patience =>
+            {
+                continue;
+            }
+            Some(Ok(status)) => format!("ended with status {status}"),
+            Some(Err(signal)) => format!("was killed by {}", gasnet_job::signals::describe(signal)),
+        };
+        return Err(format!(
+            "the command in GASNET_CSPAWN_CMD {how}, and {} of {size} ranks came",
+            callers.len()
+        ));
+    }
+    match callers.len() > size as usize {
+        true => Err(format!("the command in GASNET_CSPAWN_CMD started more than {size} ranks")),
+        false => Ok(callers),
+    }
+}
+
+/// Orders the workers as they ask, or else as their launcher numbers them, or else by host.
+fn put_in_order(callers: &mut [Caller]) -> Result<(), String> {
+    let mut is_ordered_by = |number: &dyn Fn(&Hello) -> Option<u32>| {
+        callers.sort_by_key(|(hello, _)| number(hello));
+        (0..).zip(&*callers).all(|(rank, (hello, _))| number(hello) == Some(rank))
+    };
+    if is_ordered_by(&|hello| hello.asked_rank.as_ref()?.parse().ok()) {
+        return Ok(());
+    }
+    let is_numbered = is_ordered_by(&|hello| hello.task_number);
+    if let Some((Hello { host, asked_rank: Some(asked), .. }, _)) =
+        callers.iter().find(|(hello, _)| hello.asked_rank.is_some())
+    {
+        let last = callers.len() - 1;
+        return Err(format!(
+            "GASNET_WORKER_RANK must give each rank from 0 to {last} once; on {host} it gives '{asked}'"
+        ));
+    }
+    if !is_numbered {
+        callers.sort_by(|(one, _), (other, _)| one.host.cmp(&other.host));
+    }
+    Ok(())
+}
+
+/// Runs the job and exits with its status. Returns only for a dry run, or if no rank was started.
+pub fn run(name: &str, launch: &Launch) -> Result<(), String> {
+    let cannot = |error: io::Error| format!("cannot listen for the ranks: {error}");
+    let address = with_any_prefix("MASTERIP").map_or_else(hosts::own_name, |(_, address)| address);
+    let listener = listen(&address).map_err(cannot)?;
+    let random = || getrandom::u64().map_err(|error| cannot(error.into()));
+    let (port, words) = (listener.local_addr().map_err(cannot)?.port(), [random()?, random()?]);
+    let rank_source = with_any_prefix("WORKER_RANK").unwrap_or_default().1;
+    let arguments = [address, port.to_string(), words[0].to_string(), words[1].to_string(), rank_source];
+    let arguments = arguments.map(|word| handover::encode(word.as_ref())).join(" ");
+    let script = templates::custom(
+        launch,
+        &format!("{} {WORKER} {arguments}", templates::quote(crate::own_path()?)?),
+    )?;
+    let carries_streams = with_any_prefix("CSPAWN_ROUTE_OUTPUT").map_or(Ok(false), |(variable, text)| {
+        bool::parse(&text).map_err(|expected| format!("{variable}='{text}' is not {expected}"))
+    })?;
+    if launch.verbose {
+        say(name, format_args!("starting {} ranks through: {script}", launch.ranks));
+    }
+    if launch.dry_run {
+        return Ok(());
+    }
+
+    allow_more_files(launch.ranks.into());
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(script).stdin(if carries_streams { Stdio::null() } else { Stdio::inherit() });
+    // What an enclosing launcher gave this process would pass for the workers' own.
+    TASK_NUMBERS.iter().chain(&["PMI_FD"]).for_each(|variable| _ = shell.env_remove(variable));
+    let shell =
+        spawn_detached(&mut shell, Signal::TERM).map_err(|error| format!("cannot run /bin/sh: {error}"))?;
+    let command = Pid::from_child(&shell);
+    let outcome = await_workers(listener, words, launch.ranks, command).and_then(|mut callers| {
+        put_in_order(&mut callers)?;
+        let has_other_service = callers
+            .iter()
+            .zip(0..)
+            .all(|((hello, _), rank)| hello.has_service && hello.task_number == Some(rank));
+        let (plan, mut root) =
+            (Plan { carries_streams, has_other_service, ..Plan::new(launch) }, Root::new(name)?);
+        for ((Hello { host, .. }, stream), rank) in callers.into_iter().zip(0..) {
+            let loss = format!("lost rank {rank} on {host}: its connection closed");
+            let host = Host { name: host, ranks: vec![rank] };
+            root.children.attach(Shared(stream.clone()), Shared(stream), &plan, &[host], |_| loss);
+        }
+        root.await_agents()?;
+        let outcome = root.run(carries_streams.then_some(0));
+        // The command may hold the last of the output, which is worth any wait if all went well.
+        let started = Instant::now();
+        while ending_of(command, WaitIdOptions::NOHANG).is_none()
+            && (outcome.status == 0 || started.elapsed() < WIND_DOWN)
+        {
+            std::thread::sleep(CHECK);
+        }
+        Ok(outcome)
+    });
+    // It fails only if the whole group has ended.
+    let _ = kill_process_group(command, Signal::TERM);
+    outcome?.exit()
+}
+
+/// Becomes the agent of one rank. `arguments` are those that [`run`] wrote. Returns why not.
+pub fn serve(arguments: &[std::ffi::OsString]) -> String {
+    let arguments: Vec<_> =
+        arguments.iter().map(|word| handover::decode(word).to_string_lossy().into_owned()).collect();
+    let [address, port, greeting, password, rank_source] = &arguments[..] else {
+        return format!("{WORKER} is for gasnetrun's own use");
+    };
+    let rank_source = with_any_prefix("WORKER_RANK").map_or(rank_source.clone(), |(_, source)| source);
+    let hello = Hello {
+        host: hosts::own_name(),
+        asked_rank: (!rank_source.is_empty()).then(|| setting(&rank_source).unwrap_or(rank_source)),
+        task_number: TASK_NUMBERS.into_iter().find_map(|variable| setting(variable)?.parse().ok()),
+        has_service: setting("PMI_FD").or_else(|| setting("PMIX_RANK")).is_some(),
+    };
+    let call = || {
+        let number = |text: &str| text.parse::<u64>().map_err(io::Error::other);
+        let mut stream = TcpStream::connect((
+            if *address == hello.host { "127.0.0.1" } else { address },
+            number(port)? as u16,
+        ))?;
+        expect(&stream, number(greeting)?)?;
+        stream.write_all(&number(password)?.to_le_bytes())?;
+        messages::write(&stream, &hello).and_then(|()| settle(stream))
+    };
+    match call() {
+        Ok(stream) => agent::run(Shared(stream.clone()), Shared(stream)),
+        Err(error) => format!(
+            "{} cannot reach the launcher at {address}, port {port}: {error}; GASNET_MASTERIP names another address",
+            hello.host
+        ),
+    }
+}
