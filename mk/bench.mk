@@ -14,7 +14,8 @@ BENCH_ARGS = --stage '$(STAGE)' --programs $(BENCH) $(if $(PEER),--peer '$(PEER)
     $(if $(ROUNDS),--rounds '$(ROUNDS)')
 
 # $(call bench_flags,prefix,module): from that install and no other.
-bench_flags = $$(PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR='$1/lib/pkgconfig' pkg-config --cflags --libs $2)
+bench_query = $$(PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR='$1/lib/pkgconfig' pkg-config $2)
+bench_flags = $(call bench_query,$1,--cflags --libs $2)
 
 .PHONY: bench bench-build bench-driver costs FORCE
 bench: bench-build
@@ -39,8 +40,14 @@ $(BENCH)/ours-%: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BENCH)/harness.o
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ \
 	    $(call bench_flags,$(STAGE),gasnet-$*)
 
+# The peer names its linker: udp needs that of C++, and ofi may need MPI's.
 $(BENCH)/peer-%: $(BENCH_SOURCES) bench/gasnet/cases.h $(BENCH)/harness.o $(BENCH)/peer.txt
-	$(CC) $(BENCH_CFLAGS) $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ $(call bench_flags,$(PEER),gasnet-$*)
+	$(CC) $(BENCH_CFLAGS) -r $(BENCH_SOURCES) -o $@.o $(call bench_query,$(PEER),--cflags gasnet-$*)
+	$(call bench_query,$(PEER),--variable=GASNET_LD gasnet-$*) $@.o $(BENCH)/harness.o -o $@ \
+	    $(call bench_query,$(PEER),--libs gasnet-$*)
+
+$(BENCH)/relay: bench/link/relay.c
+	$(CC) -O2 -Wall -Wextra $< -o $@
 
 # Changes when PEER does.
 $(BENCH)/peer.txt: FORCE

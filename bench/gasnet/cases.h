@@ -29,6 +29,7 @@ typedef void case_t(long count, size_t size);
 case_t short_round_trip, medium_round_trip, long_round_trip, short_stream, medium_stream, long_stream,
     answered_streams, many_senders, empty_poll;
 case_t put_word, put, get, put_implicit, get_implicit, fetch_add, strided_put;
+case_t scattered_puts, scattered_gets, scattered_adds, random_updates, index_gather, socket_round_trip;
 case_t barriers, reduce_to_all, broadcast;
 case_t whole_job, memory_use, crowded_poll, crowded_ring, blocked_cpu_use, wake_up, end_by_exit, end_by_kill,
     end_by_launcher_death;

@@ -16,6 +16,8 @@ static const bench_case_t cases[] = {
     TIMED(answered_streams), TIMED(many_senders), TIMED(empty_poll),
     TIMED(put_word), TIMED(put), TIMED(get), TIMED(put_implicit), TIMED(get_implicit),
     TIMED(fetch_add), TIMED(strided_put),
+    TIMED(scattered_puts), TIMED(scattered_gets), TIMED(scattered_adds),
+    TIMED(random_updates), TIMED(index_gather), TIMED(socket_round_trip),
     TIMED(barriers), TIMED(reduce_to_all), TIMED(broadcast),
 #ifdef GASNET_PAR
     TIMED(threaded_stream), TIMED(threaded_put),

@@ -33,6 +33,28 @@ void get_implicit(long count, size_t size) {
     gex_NBI_Wait(GEX_EC_GET, 0);
 }
 
+/* A word of the segment that is far from that of the operation before. */
+static size_t scatter(long operation) { return (operation * 2654435761u * 8) % LARGEST; }
+
+void scattered_puts(long count, size_t size) {
+    REPEAT_ON_RANK_0(gex_RMA_PutNBI(team, 1, remote + scatter(i), local, size, GEX_EVENT_NOW, 0));
+    gex_NBI_Wait(GEX_EC_PUT, 0);
+}
+
+void scattered_gets(long count, size_t size) {
+    REPEAT_ON_RANK_0(gex_RMA_GetNBI(team, local + 8 * i % LARGEST, 1, remote + scatter(i), size, 0));
+    gex_NBI_Wait(GEX_EC_GET, 0);
+}
+
+void scattered_adds(long count, size_t size) {
+    static gex_AD_t domain;
+    (void)size;
+    if (!domain) gex_AD_Create(&domain, world, GEX_DT_U64, GEX_OP_ADD, 0);
+    if (my_rank == 0)
+        for (long i = 0; i < count; i++) gex_AD_OpNBI_U64(domain, NULL, 1, partner_segment + scatter(i), GEX_OP_ADD, 1, 0, 0);
+    gex_NBI_Wait(GEX_EC_RMW, 0);
+}
+
 void fetch_add(long count, size_t size) {
     static gex_AD_t kept;
     (void)size;

@@ -1,25 +1,26 @@
-/* Four threads of rank 0 share the operations. */
+/* Threads of rank 0 share the operations. The size of a case is their number. */
 #include "cases.h"
 
 #ifdef GASNET_PAR
 #include <pthread.h>
 
-enum { THREADS = 4 };
+enum { MOST_THREADS = 64 };
 
 typedef struct {
     long count, index;
 } share_t;
 
-static void on_threads(void *(*work)(void *), long count) {
-    pthread_t threads[THREADS];
-    share_t shares[THREADS];
+static void on_threads(void *(*work)(void *), long count, long width) {
+    pthread_t threads[MOST_THREADS];
+    share_t shares[MOST_THREADS];
+    if (width < 1 || width > MOST_THREADS) gasnet_exit(2);
     /* With too few CPUs they take turns on rank 0's, and leave rank 1 its own. */
-    if (bench_cpus() > THREADS) bench_unpin();
-    for (long i = 0; i < THREADS; i++) {
-        shares[i] = (share_t){(count + i) / THREADS, i};
+    if (bench_cpus() > width) bench_unpin();
+    for (long i = 0; i < width; i++) {
+        shares[i] = (share_t){(count + i) / width, i};
         if (pthread_create(&threads[i], NULL, work, &shares[i])) gasnet_exit(1);
     }
-    for (long i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+    for (long i = 0; i < width; i++) pthread_join(threads[i], NULL);
 }
 
 static void *send_shorts(void *argument) {
@@ -29,8 +30,7 @@ static void *send_shorts(void *argument) {
 }
 
 void threaded_stream(long count, size_t size) {
-    (void)size;
-    if (my_rank == 0) on_threads(send_shorts, count);
+    if (my_rank == 0) on_threads(send_shorts, count, size);
     await_requests(my_rank == 1 ? count : 1);
     if (my_rank == 1) send_short(0);
 }
@@ -43,7 +43,6 @@ static void *put_words(void *argument) {
 }
 
 void threaded_put(long count, size_t size) {
-    (void)size;
-    if (my_rank == 0) on_threads(put_words, count);
+    if (my_rank == 0) on_threads(put_words, count, size);
 }
 #endif

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::Result;
 use crate::model::{Probe, Program, Reading, Sample};
 
+/// Each way.
+const LINK_DELAY_MICROSECONDS: &str = "100";
 const BATCHES: &str = "3";
 /// A job that takes longer has hung.
 const JOB_SECONDS: &str = "40";
@@ -28,8 +30,12 @@ pub struct Variant {
 }
 
 impl Variant {
-    fn conduit(self) -> &'static str {
-        if self.network { "ofi" } else { "smp" }
+    fn conduit(self, program: Program) -> &'static str {
+        match program {
+            Program::PeerUdp => "udp",
+            _ if self.network => "ofi",
+            _ => "smp",
+        }
     }
 }
 
@@ -43,20 +49,29 @@ impl Site {
     /// The file that `mk/bench.mk` builds for `program`.
     pub fn executable(&self, program: Program, variant: Variant) -> PathBuf {
         self.programs.join(match program {
-            Program::Ours => format!("ours-{}-{}", variant.conduit(), variant.mode),
-            Program::Peer => format!("peer-{}-{}", variant.conduit(), variant.mode),
+            Program::Ours | Program::OursOnPeersProvider => {
+                format!("ours-{}-{}", variant.conduit(program), variant.mode)
+            }
+            Program::Peer | Program::PeerUdp => format!("peer-{}-{}", variant.conduit(program), variant.mode),
             Program::Upc => "upc".to_owned(),
             Program::Tagged => "tagged".to_owned(),
             Program::Mpich => "tagged-mpich".to_owned(),
         })
     }
 
+    /// The program that delays the link, if `probe` needs one.
+    pub fn relay_for(&self, probe: &Probe) -> Option<PathBuf> {
+        (probe.reading == Reading::BatchesOverDelay).then(|| self.programs.join("relay"))
+    }
+
     /// Whether what `program` is built against is installed.
     pub fn has(&self, program: Program, variant: Variant) -> bool {
-        let module = format!("lib/pkgconfig/gasnet-{}-{}.pc", variant.conduit(), variant.mode);
+        let module = format!("lib/pkgconfig/gasnet-{}-{}.pc", variant.conduit(program), variant.mode);
         let path = std::env::var_os("PATH").unwrap_or_default();
         match program {
-            Program::Peer => self.peer.as_ref().is_some_and(|peer| peer.join(module).exists()),
+            Program::Peer | Program::PeerUdp => {
+                self.peer.as_ref().is_some_and(|peer| peer.join(module).exists())
+            }
             Program::Mpich => std::env::split_paths(&path).any(|folder| folder.join("mpicc.mpich").exists()),
             _ => true,
         }
@@ -75,7 +90,10 @@ impl Site {
     fn command(&self, probe: &Probe, variant: Variant) -> Result<Command> {
         let launcher = match (probe.program, &self.peer) {
             (Program::Mpich, _) => "mpiexec.mpich".into(),
-            (Program::Peer, Some(peer)) => peer.join(format!("bin/gasnetrun_{}", variant.conduit())),
+            (Program::Peer, Some(peer)) => {
+                peer.join(format!("bin/gasnetrun_{}", variant.conduit(probe.program)))
+            }
+            (Program::PeerUdp, Some(peer)) => peer.join("bin/amudprun"),
             _ => self.stage.join("bin/gasnetrun"),
         };
         // The launcher that is to be killed must be our own child.
@@ -83,10 +101,15 @@ impl Site {
             Command::new(launcher)
         } else {
             let mut command = Command::new("timeout");
-            command.args(["--kill-after=2", JOB_SECONDS]).arg(launcher);
+            command.args(["--kill-after=2", JOB_SECONDS]);
+            if let Some(relay) = self.relay_for(probe) {
+                command.arg("bench/link/two_hosts.sh").arg(relay).arg(LINK_DELAY_MICROSECONDS);
+            }
+            command.arg(launcher);
             command
         };
-        command.args(["-n", &probe.ranks.to_string()]);
+        command
+            .args([if probe.program == Program::PeerUdp { "-np" } else { "-n" }, &probe.ranks.to_string()]);
         command.arg(std::path::absolute(self.executable(probe.program, variant))?);
         if probe.reading == Reading::ReportedOnTwoCpus {
             command.env("BENCH_CPUS", "2");
@@ -94,14 +117,31 @@ impl Site {
         if probe.program == Program::Mpich {
             command.env("UCX_TLS", "self,sm");
         }
+        if variant.network && matches!(probe.program, Program::Peer | Program::OursOnPeersProvider) {
+            command.env("FI_PROVIDER", "tcp;ofi_rxm");
+        }
         if variant.network {
-            command.env("GASNET_SUPERNODE_MAXSIZE", "1").env("FI_TCP_IFACE", "lo").env("FI_NET_IFACE", "lo");
+            command.env("GASNET_SUPERNODE_MAXSIZE", "1");
         }
         if variant.network && probe.program == Program::Peer {
-            // Upstream forks, and needs no ssh, for a host that has this very name.
-            let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
-            command.env("GASNET_SSH_SERVERS", host.trim()).env("GASNET_SSH_CMD", "false");
             command.env("GASNET_OFI_SPAWNER", "ssh");
+        }
+        if probe.reading == Reading::BatchesOverDelay {
+            let hosts: Vec<_> =
+                ["10.78.0.1", "10.78.0.2"].into_iter().cycle().take(probe.ranks as usize).collect();
+            command.env("GASNET_SSH_SERVERS", hosts.join(" ")).env("GASNET_SPAWNFN", "S");
+        } else if variant.network {
+            command.env("FI_TCP_IFACE", "lo").env("FI_NET_IFACE", "lo");
+            if probe.program == Program::Peer {
+                // Upstream forks, and needs no ssh, for a host that has this very name.
+                let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
+                command.env("GASNET_SSH_SERVERS", host.trim()).env("GASNET_SSH_CMD", "false");
+            } else if probe.program == Program::PeerUdp {
+                command
+                    .env("GASNET_SPAWNFN", "L")
+                    .env("GASNET_MASTERIP", "127.0.0.1")
+                    .env("GASNET_WORKERIP", "127.0.0.0");
+            }
         }
         Ok(command)
     }
@@ -134,7 +174,7 @@ impl Site {
 
         let ends_badly = matches!(reading, Reading::Ending | Reading::Orphaned);
         let sound = all_gone && status.success() != ends_badly && status.code() != Some(124);
-        if !sound && reading != Reading::Batches {
+        if !sound && !reading.is_batches() {
             samples.clear();
         }
         for (_, sample) in &mut samples {

@@ -93,6 +93,7 @@ fn print_needs(site: &Site, selection: &[(Table, Variant)]) {
     let mut needs = BTreeSet::new();
     for (table, variant) in selection {
         let probes = measure::runnable_probes(site, table, *variant);
+        needs.extend(probes.iter().filter_map(|probe| site.relay_for(probe)));
         needs.extend(probes.iter().map(|probe| site.executable(probe.program, *variant)));
     }
     for path in needs {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
 use crate::launch::{Site, Variant};
-use crate::model::{Probe, Reading, Sample, Table};
+use crate::model::{Probe, Sample, Table};
 
 /// Few enough that the other library runs the same case within half a second.
 const CASES_A_TURN: usize = 7;
@@ -22,10 +22,10 @@ pub fn table(site: &Site, table: &Table, variant: Variant) -> Result<Measurement
     let mut measurements = Measurements::new();
     let mut jobs: BTreeMap<_, Vec<&Probe>> = BTreeMap::new();
     for probe in runnable_probes(site, table, variant) {
-        let own_job = (probe.reading != Reading::Batches).then_some(&probe.case);
+        let own_job = (!probe.reading.is_batches()).then_some(&probe.case);
         let turn =
             measurements.keys().filter(|earlier| earlier.program == probe.program).count() / CASES_A_TURN;
-        jobs.entry((turn, own_job, probe.ranks, probe.program)).or_default().push(probe);
+        jobs.entry((turn, own_job, probe.reading, probe.ranks, probe.program)).or_default().push(probe);
         measurements.insert(probe.clone(), Vec::new());
     }
     for _ in 0..table.rounds {

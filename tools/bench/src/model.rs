@@ -4,7 +4,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Program {
     Ours,
+    /// Ours, held to the provider that upstream's ofi conduit is run on.
+    OursOnPeersProvider,
+    /// Upstream's smp conduit or, on the network, its ofi conduit.
     Peer,
+    PeerUdp,
     Upc,
     Tagged,
     /// The source of `Tagged`, built with MPICH.
@@ -16,6 +20,8 @@ pub enum Program {
 pub enum Reading {
     /// Timed batches. Many cases share one job.
     Batches,
+    /// Like `Batches`, on two hosts with a delayed link between them.
+    BatchesOverDelay,
     /// What the case reports, in a job of its own.
     Reported,
     /// Like `Reported`, with the job confined to two CPUs.
@@ -26,6 +32,12 @@ pub enum Reading {
     Ending,
     /// The time from killing the launcher until no process is left.
     Orphaned,
+}
+
+impl Reading {
+    pub fn is_batches(self) -> bool {
+        matches!(self, Self::Batches | Self::BatchesOverDelay)
+    }
 }
 
 /// One measurement.
@@ -44,6 +56,8 @@ pub enum Baseline {
     /// The bare cache-line round trip, measured around the same batch.
     Floor,
     Other(Probe),
+    /// Whichever of upstream's conduits is faster.
+    Faster([Probe; 2]),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,8 +89,12 @@ pub struct Row {
 
 impl Row {
     pub fn probes(&self) -> impl Iterator<Item = &Probe> {
-        let other = if let Baseline::Other(probe) = &self.baseline { Some(probe) } else { None };
-        std::iter::once(&self.probe).chain(other)
+        let others = match &self.baseline {
+            Baseline::Other(probe) => std::slice::from_ref(probe),
+            Baseline::Faster(probes) => probes,
+            Baseline::None | Baseline::Floor => &[],
+        };
+        std::iter::once(&self.probe).chain(others)
     }
 }
 

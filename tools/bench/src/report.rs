@@ -2,7 +2,7 @@
 
 use crate::compare::{self, Figures};
 use crate::measure::Measurements;
-use crate::model::{Baseline, Row, Table, Target, Unit};
+use crate::model::{Baseline, Program, Row, Sample, Table, Target, Unit};
 
 /// A row's result at one floor.
 pub struct Line<'a> {
@@ -16,8 +16,13 @@ pub fn lines<'a>(table: &'a Table, measurements: &Measurements) -> Vec<Line<'a>>
     let mut lines = Vec::new();
     for row in &table.rows {
         let ours = &measurements[&row.probe];
-        let baseline = row.probes().nth(1).and_then(|probe| measurements.get(probe));
-        let all_figures = compare::at_like_floors(ours, baseline.map_or(&[], Vec::as_slice));
+        let against = |samples: &[Sample]| compare::at_like_floors(ours, samples);
+        let worst_ratio =
+            |samples: &[Sample]| against(samples).iter().filter_map(Figures::ratio).fold(0.0, f64::max);
+        let rivals = row.probes().skip(1).filter_map(|probe| Some((probe.program, measurements.get(probe)?)));
+        let rival = rivals.max_by(|a, b| worst_ratio(a.1).total_cmp(&worst_ratio(b.1)));
+        let baseline = rival.map(|(_, samples)| samples);
+        let all_figures = against(baseline.map_or(&[], Vec::as_slice));
         if all_figures.is_empty() {
             lines.push(Line { row, figures: None, remark: "FAILED" });
         }
@@ -28,6 +33,13 @@ pub fn lines<'a>(table: &'a Table, measurements: &Measurements) -> Vec<Line<'a>>
             let remark = match baseline {
                 Some(samples) if samples.is_empty() => "baseline failed",
                 Some(_) if figures.floor.is_none() && ours[0].floors[0] > 0.0 => "unlike floors",
+                Some(_) if matches!(row.baseline, Baseline::Faster(_)) => {
+                    if rival.is_some_and(|(program, _)| program == Program::PeerUdp) {
+                        "(udp)"
+                    } else {
+                        "(ofi)"
+                    }
+                }
                 _ => "",
             };
             lines.push(Line { row, figures: Some(figures), remark });

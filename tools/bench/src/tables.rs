@@ -1,5 +1,7 @@
 //! Every row of the benchmark, with its target.
 
+mod network;
+
 use crate::model::{Baseline, Probe, Program, Reading, Row, Table, Target, Unit, size_name};
 
 /// The target of a row that must merely not lose, allowing for noise.
@@ -17,12 +19,19 @@ pub fn all() -> Vec<Table> {
         batch_ms: 8,
         rows,
     };
+    let on_network = |table, batch_ms| Table { network: true, batch_ms, ..table };
     vec![
         table("host", "One host, two ranks", BOTH_MODES, 7, host()),
-        Table {
-            network: true,
-            ..table("network", "Network, two ranks on loopback", BOTH_MODES, 3, network())
-        },
+        on_network(
+            table("network", "Network, two ranks on loopback", BOTH_MODES, 5, network::loopback()),
+            12,
+        ),
+        on_network(
+            table("provider", "Network, both on tcp;ofi_rxm", BOTH_MODES, 3, network::same_provider()),
+            12,
+        ),
+        on_network(table("senders", "Network, sending threads", &["par"], 3, network::senders()), 100),
+        on_network(table("kernels", "Kernels over the network", BOTH_MODES, 3, network::kernels()), 50),
         Table { batch_ms: 100, ..table("crowd", "Many senders", BOTH_MODES, 3, crowd()) },
         Table { batch_ms: 100, ..table("threads", "Four threads on a rank", &["par"], 3, threads()) },
         table("sweep", "Sizes, one host", BOTH_MODES, 5, sweep()),
@@ -91,24 +100,6 @@ fn host() -> Vec<Row> {
     rows
 }
 
-fn network() -> Vec<Row> {
-    pairs(&[
-        ("Short request and reply", "short_round_trip", 0.65),
-        ("Medium 8 B, both ways", "medium_round_trip:8", 0.65),
-        ("Long 8 B, both ways", "long_round_trip:8", 0.65),
-        ("Long 64 KiB, both ways", "long_round_trip:65536", 1.0),
-        ("Stream of Shorts", "short_stream", 0.7),
-        ("Put 8 B, blocking", "put:8", 1.05),
-        ("Get 8 B, blocking", "get:8", 1.05),
-        ("Put 8 B, implicit", "put_implicit:8", 1.05),
-        ("Put 1 MiB", "put:1048576", 1.05),
-        ("Fetch-and-add", "fetch_add", 0.75),
-        ("Barrier", "barriers", 0.65),
-        ("Reduce-to-all 8 B", "reduce_to_all:8", 0.65),
-        ("Poll with nothing to do", "empty_poll", 0.5),
-    ])
-}
-
 fn crowd() -> Vec<Row> {
     let senders = |(senders, size): (u32, u64)| {
         let title = format!("{senders} ranks stream {} Mediums to one", size_name(size));
@@ -119,7 +110,10 @@ fn crowd() -> Vec<Row> {
 }
 
 fn threads() -> Vec<Row> {
-    pairs(&[("Stream of Shorts", "threaded_stream", NO_SLOWER), ("Put 8 B, blocking", "threaded_put", 1.1)])
+    pairs(&[
+        ("Stream of Shorts", "threaded_stream:4", NO_SLOWER),
+        ("Put 8 B, blocking", "threaded_put:4", 1.1),
+    ])
 }
 
 fn sweep() -> Vec<Row> {
