@@ -72,6 +72,10 @@ static gex_Flags_t any_flags(void) {
                 type first = round % 2 ? before[1] : any_##code(), second = any_##code();                \
                 gex_Flags_t flags = any_flags();                                                         \
                 gex_RMA_PutBlocking(world, peer, remote, before, sizeof before, 0);                      \
+                /* Behind a burst of gets, the network carries the operation in a batch. */              \
+                type guards[4];                                                                          \
+                for (int left = next_random(&seed) % 2 * 4; left--;)                                     \
+                    gex_RMA_GetNBI(world, guards + left, peer, remote, sizeof(type), 0);                 \
                 if (next_random(&seed) % 2) {                                                            \
                     gex_Event_t event;                                                                   \
                     while ((event = start_gex_AD_OpNB_##code(domain, result + 1, peer, remote + 1, op,   \
@@ -85,6 +89,7 @@ static gex_Flags_t any_flags(void) {
                     gex_NBI_Wait(category_of(op), 0);                                                    \
                 }                                                                                        \
                 CHECK(result[0] == 9 && result[1] == (op & NON_FETCHING ? 9 : before[1]) && result[2] == 9); \
+                gex_NBI_Wait(GEX_EC_GET, 0);                                                             \
                 gex_RMA_GetBlocking(world, after, peer, remote, sizeof after, 0);                        \
                 CHECK(after[0] == 7 && after[1] == model_##code(op, before[1], first, second) && after[2] == 7); \
             }                                                                                            \

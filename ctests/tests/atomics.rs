@@ -7,7 +7,7 @@ fn every_operation_on_every_type_matches_a_model() {
     let program = Build::new("atomics/operations.c").compile();
     program.on(2).args(["100"]).passes();
     for route in Route::all() {
-        program.on(3).route(route).args(["2"]).passes();
+        program.on(3).route(route).args(["4"]).passes();
     }
     program.on(1).env("GASNET_CHECKS", "1").args(["20"]).passes();
 }

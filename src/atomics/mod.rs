@@ -1,9 +1,8 @@
 //! Remote atomic operations. Each is a processor's own atomic: the initiator's if the segment is
-//! mapped here, and otherwise the target's, in a handler. So all routes to a word are coherent.
+//! mapped here, and otherwise the target's. So all routes to a word are coherent.
 #![allow(unsafe_code)]
 
-mod fallback;
-mod update;
+mod remote;
 mod windows;
 
 use crate::am::{self, WhenBusy};
@@ -13,8 +12,8 @@ use crate::segment::{self, Target};
 use crate::tools::observe;
 use crate::topology::Call;
 use crate::transport::Busy;
-pub use fallback::install;
-pub use update::{Op, Scalar, Update, Value};
+pub use crate::transport::update::{Op, Scalar, Update, Value};
+pub use remote::install;
 pub use windows::{Window, windows};
 
 /// An update to one value in a segment.
@@ -42,7 +41,8 @@ impl Access {
         let Self { call, target, address, update } = self;
         let size = update.scalar.size();
         observe::record("atomic", Some(target.rank), size);
-        let place = segment::locate(call, target, address, size).direct();
+        let range = segment::locate(call, target, address, size);
+        let place = range.direct();
         check_alignment(call, address, update.scalar);
         if place.is_none() || am::checking() {
             am::thread::current().check_free(call);
@@ -51,7 +51,7 @@ impl Access {
         unsafe {
             match place {
                 Some(place) => update.scalar.store(update.apply(place), result),
-                None => fallback::start(self, result, when_busy, operation)?,
+                None => remote::start(self, range, result, when_busy, operation)?,
             }
         }
         Ok(())

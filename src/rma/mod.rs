@@ -13,8 +13,9 @@ use crate::segment::{self, Range, Target, everything};
 use crate::sys::memory;
 use crate::tools::observe;
 use crate::topology::{Call, Rank};
-use crate::transport::{self, Busy};
+use crate::transport::Busy;
 pub use fallback::install;
+pub use native::{Route, until_accepted};
 
 /// Bytes on their way between local memory and a segment.
 #[derive(Clone, Copy)]
@@ -58,12 +59,6 @@ impl Transfer {
             }
         }
         Some(range)
-    }
-
-    /// The network and the key, if this range can be reached natively.
-    fn native(&self, range: Range) -> Option<native::Route> {
-        let key = range.view.key.filter(|_| transport::neighbour(self.target.rank).is_none())?;
-        Some(native::Route { network: transport::network()?, key, offset: range.offset })
     }
 }
 
@@ -117,7 +112,7 @@ pub unsafe fn put(transfer: Transfer, source: SourceUse, operation: &mut Operati
             return Ok(());
         }
         am::thread::current().check_free(transfer.call);
-        match transfer.native(range) {
+        match Route::to(transfer.target.rank, range) {
             Some(route) => native::put(route, transfer, source, operation),
             None if everything::try_write(transfer.target, transfer.remote, transfer.local, transfer.len) => {
                 Ok(())
@@ -140,7 +135,7 @@ pub unsafe fn get(transfer: Transfer, operation: &mut Operation) -> Result<(), B
             return Ok(());
         }
         am::thread::current().check_free(transfer.call);
-        match transfer.native(range) {
+        match Route::to(transfer.target.rank, range) {
             Some(route) => native::get(route, transfer, operation),
             None if everything::try_read(transfer.target, transfer.remote, transfer.local, transfer.len) => {
                 Ok(())

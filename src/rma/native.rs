@@ -4,9 +4,11 @@
 use super::{SourceUse, Transfer};
 use crate::am::{self, Awaited, WhenBusy};
 use crate::event::{Kind, Operation};
+use crate::segment::Range;
+use crate::topology::Rank;
 use crate::transport::fabric::{Direction, RemoteKey};
 use crate::transport::net::{Network, Rdma};
-use crate::transport::{Busy, MAX_MEDIUM, Ticket};
+use crate::transport::{self, Busy, MAX_MEDIUM, Ticket};
 
 /// The way to a range of a registered segment.
 #[derive(Clone, Copy)]
@@ -16,8 +18,30 @@ pub struct Route {
     pub offset: usize,
 }
 
-/// Offers the transfer to the network, until it takes it if the transfer waits for room.
-///
+impl Route {
+    /// The way to `range` of `rank`, if that is registered and across the network.
+    #[inline(always)]
+    pub fn to(rank: Rank, range: Range) -> Option<Self> {
+        let key = range.view.key.filter(|_| transport::neighbour(rank).is_none())?;
+        Some(Self { network: transport::network()?, key, offset: range.offset })
+    }
+}
+
+/// Repeats an offer to the network until it is accepted, unless the caller gives up when busy.
+#[inline(always)]
+pub fn until_accepted(
+    awaited: Awaited,
+    when_busy: WhenBusy,
+    mut offer: impl FnMut() -> bool,
+) -> Result<(), Busy> {
+    match when_busy {
+        _ if offer() => {}
+        WhenBusy::Wait => am::wait_until(awaited, offer),
+        WhenBusy::GiveUp => return Err(Busy),
+    }
+    Ok(())
+}
+
 /// # Safety
 /// The local bytes are valid until the operation is done or, if they are fleeting, during this call.
 #[inline(always)]
@@ -31,17 +55,11 @@ unsafe fn start(
     let direction = if kind == Kind::Get { Direction::Read } else { Direction::Write };
     let (peer, sender) = (target.rank, &am::thread::current().sender);
     let rdma = Rdma { direction, peer, key, offset, local: local as usize, len, is_fleeting };
-    let mut accepted = || {
+    until_accepted(Awaited::rank(call, peer), when_busy, || {
         // SAFETY: the caller's promise is passed on.
         let outcome = unsafe { network.try_transfer(sender, rdma, operation.ticket(kind, Some(peer))) };
         outcome.map_err(Ticket::complete).is_ok()
-    };
-    match when_busy {
-        _ if accepted() => {}
-        WhenBusy::Wait => am::wait_until(Awaited::rank(call, peer), accepted),
-        WhenBusy::GiveUp => return Err(Busy),
-    }
-    Ok(())
+    })
 }
 
 /// # Safety

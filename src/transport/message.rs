@@ -6,7 +6,7 @@ pub const MAX_MEDIUM: usize = 65536;
 pub const MAX_LONG: usize = i32::MAX as usize;
 
 /// The transport has no room now. Poll, then try again.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Busy;
 
 /// Requests and replies travel apart, so that a reply never waits behind a request.

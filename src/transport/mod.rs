@@ -7,6 +7,7 @@ mod message;
 pub mod net;
 pub mod ofi;
 pub mod shm;
+pub mod update;
 
 use once_cell::sync::OnceCell;
 

@@ -17,10 +17,10 @@ const MOST_SPARES: usize = 8;
 const FIRST_WORDS: usize = 32;
 const FIRST_LANDINGS: usize = 4;
 
-/// What is left to do for a put or a get once its batch is answered.
+/// What is left to do for an access once its batch is answered.
 pub struct Landing {
     pub done: Ticket,
-    /// Where a get's bytes belong. A put has none.
+    /// Where the bytes that come back belong, if any do.
     pub dest: usize,
     pub len: usize,
 }

@@ -15,6 +15,16 @@ const LONGEST_GAP: u64 = 200_000;
 const POLL_RESPITE: u64 = 32_768;
 const HELD_REQUESTS_PER_POLL: u32 = 64;
 
+/// The last operation that looked at the clock.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace {
+    /// When it ended, or 0 after a poll.
+    time: u64,
+    peer: Rank,
+    /// How many in a row have followed closely.
+    run: u32,
+}
+
 pub struct Sender {
     pub(super) outbox: usize,
     /// Whether the outbox may hold operations of this thread.
@@ -23,10 +33,7 @@ pub struct Sender {
     pub(super) expects_replies: Cell<bool>,
     /// Polls in a row that found the engine taken.
     pub(super) missed_polls: Cell<u32>,
-    /// When the last operation that looked at the clock ended, or 0 after a poll.
-    last_time: Cell<u64>,
-    last_peer: Cell<Rank>,
-    run: Cell<u32>,
+    pub(super) pace: Cell<Pace>,
     /// The cycles that the fabric takes for a lone operation. It falls at once, and rises slowly.
     single_cost: Cell<u64>,
     was_refused: Cell<bool>,
@@ -47,9 +54,7 @@ impl Sender {
             has_batches: Cell::new(false),
             expects_replies: Cell::new(false),
             missed_polls: Cell::new(0),
-            last_time: Cell::new(0),
-            last_peer: Cell::new(0),
-            run: Cell::new(0),
+            pace: Cell::default(),
             single_cost: Cell::new(0),
             was_refused: Cell::new(false),
             was_held: Cell::new(false),
@@ -61,18 +66,18 @@ impl Sender {
     /// Whether an operation for `to` follows the last more closely than the fabric could take them
     /// singly, which needs `least_cost` cycles or more.
     pub(super) fn is_in_burst(&self, to: Rank, least_cost: u64) -> bool {
-        let (now, last) = (cycles(), self.last_time.get());
-        let is_close = last != 0 && now.wrapping_sub(last) < self.single_cost.get().max(least_cost);
-        self.last_time.set(now);
-        self.run.set(if is_close { self.run.get().saturating_add(1) } else { 0 });
+        let (now, last) = (cycles(), self.pace.get());
+        let is_close = last.time != 0 && now.wrapping_sub(last.time) < self.single_cost.get().max(least_cost);
+        let run = if is_close { last.run.saturating_add(1) } else { 0 };
+        self.pace.set(Pace { time: now, peer: to, run });
         self.was_refused.set(false);
-        (self.last_peer.replace(to) == to || self.run.get() >= LONGEST_FAN_OUT) && is_close
+        (last.peer == to || run >= LONGEST_FAN_OUT) && is_close
     }
 
     /// After a small operation has gone alone, which began at the last [`Self::is_in_burst`].
     pub(super) fn note_single(&self, least_cost: u64) {
         let (now, known) = (cycles(), self.single_cost.get().max(least_cost));
-        let sample = now.wrapping_sub(self.last_time.replace(now));
+        let sample = now.wrapping_sub(self.pace.replace(Pace { time: now, ..self.pace.get() }).time);
         self.single_cost.set(sample.min(known.saturating_add(known / 4)).min(LONGEST_GAP));
     }
 
@@ -90,7 +95,7 @@ impl Sender {
     #[inline(always)]
     pub(super) fn end_burst(&self) {
         if !self.was_refused.take() {
-            self.last_time.set(0);
+            self.pace.update(|pace| Pace { time: 0, ..pace });
         }
     }
 

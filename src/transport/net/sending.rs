@@ -3,13 +3,14 @@
 
 use std::slice;
 
-use super::batch::Landing;
+use super::batch::{Batch, Landing};
 use super::outbox::{Addition, Room};
 use super::rdma::Rdma;
-use super::wire::{self, Access, Kind, Layout};
+use super::wire::{self, Access, Action, Kind, Layout};
 use super::{Network, Sender};
 use crate::topology::Rank;
-use crate::transport::fabric::{Direction, Limits};
+use crate::transport::fabric::{Direction, Limits, RemoteKey};
+use crate::transport::update::Update;
 use crate::transport::{Busy, Outgoing, Ticket};
 
 /// When batching pays, which depends on what one operation costs the fabric.
@@ -32,6 +33,23 @@ impl Batching {
             Self { least_cost: 3000, largest_operation: 16 << 10, largest_batch: 64_000 }
         }
     }
+}
+
+#[inline(always)]
+fn addition_of(action: Action, to: Rank, key: RemoteKey) -> Addition {
+    let (words, answer_words) = (1 + action.data_words(), action.answer_len().div_ceil(8));
+    Addition { to, kind: Kind::Accesses, words, answer_words, cost: 0, key: Some(key) }
+}
+
+/// Appends the record, and returns the room for its data. What comes back will go to `dest`.
+#[inline(always)]
+fn add_access(batch: &mut Batch, access: Access, dest: usize, done: Ticket) -> &mut [u64] {
+    let len = access.action.answer_len();
+    batch.answer_words += len.div_ceil(8);
+    batch.landings.push(Landing { done, dest, len });
+    let record = batch.append(1 + access.action.data_words());
+    record[0] = access.to_word();
+    &mut record[1..]
 }
 
 impl Network {
@@ -82,27 +100,48 @@ impl Network {
     #[inline]
     pub unsafe fn try_transfer(&self, sender: &Sender, rdma: Rdma, done: Ticket) -> Result<(), Ticket> {
         let Rdma { direction, peer, key, offset, local, len, .. } = rdma;
-        let access = Access { direction, offset, len };
-        let (data_words, answer_words) = access.data_words();
-        let words = 1 + data_words;
-        let addition =
-            Addition { to: peer, kind: Kind::Accesses, words, answer_words, cost: 0, key: Some(key) };
+        let action = if direction == Direction::Write { Action::Write(len) } else { Action::Read(len) };
         let is_small = self.is_small(len) && self.resources.targets_are_attentive();
-        let mut batch = match self.batch_for(sender, &addition, is_small) {
+        let mut batch = match self.batch_for(sender, &addition_of(action, peer, key), is_small) {
             Ok(Some(batch)) => batch,
             // SAFETY: the caller's promise is passed on.
             Ok(None) => return unsafe { self.transfer_alone(sender, rdma, done, is_small) },
             Err(Busy) => return Err(done),
         };
-        let record = batch.append(words);
-        record[0] = access.to_word();
+        let data = add_access(&mut batch, Access { offset, action }, local, done);
         if direction == Direction::Write {
             // SAFETY: the caller vouches for the source.
-            wire::pack(unsafe { slice::from_raw_parts(local as *const u8, len) }, &mut record[1..]);
+            wire::pack(unsafe { slice::from_raw_parts(local as *const u8, len) }, data);
         }
-        batch.answer_words += answer_words;
-        batch.landings.push(Landing { done, dest: local, len: if answer_words > 0 { len } else { 0 } });
         Ok(())
+    }
+
+    /// Adds an update of an aligned value to a batch, and says so. A lone one is left to the caller,
+    /// since a message carries it sooner.
+    ///
+    /// # Safety
+    /// `result` is null, or has room for the value that was replaced until the ticket completes.
+    #[inline]
+    pub unsafe fn try_batch_update(
+        &self,
+        sender: &Sender,
+        (peer, key, offset): (Rank, RemoteKey, usize),
+        Update { scalar, op, operand, replacement }: Update,
+        result: *mut u8,
+        done: impl FnOnce() -> Ticket,
+    ) -> Result<bool, Busy> {
+        let (action, pace) = (Action::Update { scalar, op, fetches: !result.is_null() }, sender.pace.get());
+        let Some(mut batch) =
+            self.batch_for(sender, &addition_of(action, peer, key), self.batching.is_some())?
+        else {
+            // That message must not seem to follow this very operation.
+            sender.pace.set(pace);
+            return Ok(false);
+        };
+        let operands = add_access(&mut batch, Access { offset, action }, result as usize, done());
+        operands[operands.len() - 1] = replacement;
+        operands[0] = operand;
+        Ok(true)
     }
 
     /// # Safety

@@ -5,10 +5,12 @@
 //! | Record | Words |
 //! |---|---|
 //! | Message | Its length, handler, category and argument count; a Long's destination; arguments; payload |
-//! | Access | Its direction, length and offset; a write's data |
+//! | Access | Its offset and [`Action`]; a write's data, or an update's operands |
 
+use crate::sys::processor::prefetch_for_write;
 use crate::topology::Rank;
-use crate::transport::fabric::{Direction, LARGEST_FRAME, RemoteKey};
+use crate::transport::fabric::{LARGEST_FRAME, Local, RemoteKey};
+use crate::transport::update::{Op, Scalar};
 use crate::transport::{
     Category, Class, Envelope, HANDLER_LIMIT, Incoming, MAX_ARGS, MAX_LONG, MAX_MEDIUM, Outgoing,
 };
@@ -21,9 +23,9 @@ pub enum Kind {
     /// Messages.
     Requests,
     Replies,
-    /// The key of a segment, then puts and gets in it. The header's value numbers the frame.
+    /// The key of a segment, then puts, gets and atomic updates in it. The header's value numbers the frame.
     Accesses,
-    /// What the gets read in the frame whose number is the value. Its puts have landed.
+    /// What was read or fetched in the frame whose number is the value. Its other accesses are done.
     Answer,
     /// The same, from a rank that had made no call for a while.
     LateAnswer,
@@ -197,33 +199,75 @@ pub fn next_message<'a>(header: &Header, body: &mut &'a mut [u64]) -> Option<Inc
     })
 }
 
-/// A put or a get in a frame of [`Kind::Accesses`].
+/// A record in a frame of [`Kind::Accesses`].
 #[derive(Clone, Copy)]
 pub struct Access {
-    pub direction: Direction,
-    /// From the start of the segment, and below 2^48.
+    /// From the start of the segment, and below 2^47.
     pub offset: usize,
-    /// Below 2^15.
-    pub len: usize,
+    pub action: Action,
+}
+
+/// Lengths are below 2^15.
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Write(usize),
+    Read(usize),
+    Update { scalar: Scalar, op: Op, fetches: bool },
+}
+
+impl Action {
+    /// The bytes of the segment that it touches.
+    #[inline(always)]
+    fn len(self) -> usize {
+        match self {
+            Self::Write(len) | Self::Read(len) => len,
+            Self::Update { scalar, .. } => scalar.size(),
+        }
+    }
+
+    /// The words of data that it adds to its own frame.
+    #[inline(always)]
+    pub fn data_words(self) -> usize {
+        match self {
+            Self::Write(len) => len.div_ceil(8),
+            Self::Read(_) => 0,
+            Self::Update { op, .. } => 1 + usize::from(op == Op::CompareAndSwap),
+        }
+    }
+
+    /// The bytes that come back. In the answer they fill whole words.
+    #[inline(always)]
+    pub fn answer_len(self) -> usize {
+        if matches!(self, Self::Read(_) | Self::Update { fetches: true, .. }) { self.len() } else { 0 }
+    }
 }
 
 impl Access {
     #[inline(always)]
     pub fn to_word(self) -> u64 {
-        (self.offset as u64) << 16 | (self.len as u64) << 1 | self.direction as u64
+        let (sort, detail) = match self.action {
+            Action::Write(len) => (0, len),
+            Action::Read(len) => (1, len),
+            Action::Update { scalar, op, fetches } => {
+                (2 + usize::from(fetches), (op as usize) << 3 | scalar as usize)
+            }
+        };
+        (self.offset << 17 | detail << 2 | sort) as u64
     }
 
     #[inline(always)]
-    fn from_word(word: u64) -> Self {
-        let direction = if word & 1 == Direction::Write as u64 { Direction::Write } else { Direction::Read };
-        Self { direction, offset: (word >> 16) as usize, len: usize::from(word as u16 >> 1) }
-    }
-
-    /// The words of data that it adds to its own frame, and to the answer.
-    #[inline(always)]
-    pub fn data_words(self) -> (usize, usize) {
-        let words = self.len.div_ceil(8);
-        if self.direction == Direction::Write { (words, 0) } else { (0, words) }
+    fn from_word(word: u64) -> Option<Self> {
+        let detail = word as usize >> 2 & 0x7fff;
+        let action = match word & 3 {
+            0 => Action::Write(detail),
+            1 => Action::Read(detail),
+            sort => Action::Update {
+                scalar: *Scalar::ALL.get(detail & 7)?,
+                op: *Op::ALL.get(detail >> 3)?,
+                fetches: sort == 3,
+            },
+        };
+        Some(Self { offset: word as usize >> 17, action })
     }
 }
 
@@ -235,17 +279,24 @@ pub fn split_key(body: &[u64]) -> Option<(RemoteKey, &[u64])> {
 /// Takes the first access off `records`, with its data, if it is whole.
 #[inline(always)]
 pub fn next_access<'a>(records: &mut &'a [u64]) -> Option<(Access, &'a [u64])> {
-    let access = Access::from_word(*records.first()?);
-    Some((access, &records.split_off(..1 + access.data_words().0)?[1..]))
+    let access = Access::from_word(*records.first()?)?;
+    Some((access, &records.split_off(..1 + access.action.data_words())?[1..]))
 }
 
-/// The words of the answer, if `records` is whole accesses inside a segment of `size` bytes.
-pub fn check_accesses(mut records: &[u64], size: usize) -> Option<usize> {
+/// The words of the answer, if `records` is whole accesses inside `segment`, and its updates are aligned.
+pub fn check_accesses(mut records: &[u64], segment: Local) -> Option<usize> {
     let mut answer = 0;
     while !records.is_empty() {
-        let (access, _) =
-            next_access(&mut records).filter(|(access, _)| access.offset + access.len <= size)?;
-        answer += access.data_words().1;
+        let (Access { offset, action }, _) = next_access(&mut records)?;
+        let (place, is_update) = (segment.address + offset, matches!(action, Action::Update { .. }));
+        if offset + action.len() > segment.len || is_update && place & (action.len() - 1) != 0 {
+            return None;
+        }
+        if is_update {
+            // Locked instructions would wait for their cache misses one at a time.
+            prefetch_for_write(place as *const u8);
+        }
+        answer += action.answer_len().div_ceil(8);
     }
     (answer <= LARGEST_FRAME / 8 - HEADER_WORDS).then_some(answer)
 }

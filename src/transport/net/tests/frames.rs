@@ -3,8 +3,9 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::super::wire::{self, Access, Codec, Kind, Layout};
+use super::super::wire::{self, Access, Action, Codec, Kind, Layout};
 use super::*;
+use crate::transport::update::{Op, Scalar};
 use crate::transport::{HANDLER_LIMIT, MAX_ARGS, MAX_LONG, MAX_MEDIUM};
 
 const FROM_RANK_0: Codec = Codec { secret: simulated::SECRET, rank: 0, size: 2 };
@@ -73,13 +74,20 @@ fn effect_of(make: impl FnOnce(RemoteKey) -> Vec<u8>) -> Option<Effect> {
     (!is_rejected).then_some(effect)
 }
 
-fn frame_of_accesses(key: RemoteKey, accesses: &[(bool, usize, usize)]) -> Vec<u64> {
+/// An action and its offset, which is below `room`.
+fn any_access(room: usize) -> impl Strategy<Value = (Action, usize)> {
+    let set = |(scalar, fetches)| Action::Update { scalar, op: Op::Set, fetches };
+    let update = (proptest::sample::select(&Scalar::ALL[..]), any::<bool>()).prop_map(set);
+    let action =
+        prop_oneof![(1..40usize).prop_map(Action::Write), (1..40usize).prop_map(Action::Read), update];
+    (action, prop_oneof![1 => 0..room, 3 => (0..room / 8).prop_map(|word| 8 * word)])
+}
+
+fn frame_of_accesses(key: RemoteKey, accesses: &[(Action, usize)]) -> Vec<u64> {
     let mut frame = [&FROM_RANK_0.encode(Kind::Accesses, 1, 0)[..], &key].concat();
-    for &(is_write, offset, len) in accesses {
-        let access =
-            Access { direction: if is_write { Direction::Write } else { Direction::Read }, offset, len };
-        frame.push(access.to_word());
-        frame.resize(frame.len() + access.data_words().0, u64::MAX);
+    for &(action, offset) in accesses {
+        frame.push(Access { offset, action }.to_word());
+        frame.resize(frame.len() + action.data_words(), u64::MAX);
     }
     frame
 }
@@ -116,20 +124,24 @@ proptest! {
         let mut frame = frame_of_requests(&messages);
         frame[0] ^= 1u64 << bit;
         prop_assert_eq!(effect_of(|_| bytes(frame)), None);
-        prop_assert_eq!(effect_of(|[key, base]| bytes(frame_of_accesses([key ^ 1u64 << bit, base], &[(true, 0, 8)]))), None);
+        prop_assert_eq!(effect_of(|[key, base]| bytes(frame_of_accesses([key ^ 1u64 << bit, base], &[(Action::Write(8), 0)]))), None);
     }
 
     #[test]
-    fn one_access_outside_the_segment_stops_them_all(accesses in vec((any::<bool>(), 0..SEGMENT, 1..40usize), 1..8)) {
-        let is_inside = accesses.iter().all(|(_, offset, len)| offset + len <= SEGMENT);
-        let effect = Effect { messages: Vec::new(), has_written: accesses.iter().any(|access| access.0) };
+    fn one_access_outside_the_segment_or_misaligned_stops_them_all(accesses in vec(any_access(SEGMENT + 8), 1..8)) {
+        let is_inside = accesses.iter().all(|&(action, offset)| match action {
+            Action::Write(len) | Action::Read(len) => offset + len <= SEGMENT,
+            Action::Update { scalar, .. } => offset < SEGMENT && offset.is_multiple_of(scalar.size()),
+        });
+        let has_written = accesses.iter().any(|access| !matches!(access.0, Action::Read(_)));
+        let effect = Effect { messages: Vec::new(), has_written };
         prop_assert_eq!(effect_of(|key| bytes(frame_of_accesses(key, &accesses))), is_inside.then_some(effect));
     }
 
     #[test]
     fn a_damaged_frame_is_rejected_whole_or_stays_within_the_limits(
         messages in vec(any_request(), 1..4),
-        accesses in vec((any::<bool>(), 0..SEGMENT - 40, 1..40usize), 1..6),
+        accesses in vec(any_access(SEGMENT - 40), 1..6),
         changes in vec((any::<usize>(), prop_oneof![0..10u8, any::<u8>()]), 0..4),
         cut in prop_oneof![Just(0), Just(8), 0..60usize],
     ) {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::simulated::Random;
 use super::*;
 use crate::transport::MAX_MEDIUM;
+use crate::transport::update::{Op, Scalar, Update};
 
 const RANKS: u32 = 3;
 /// Far more polls than any run needs. It turns a deadlock into a failure.
@@ -121,6 +122,46 @@ fn requests_replies_puts_and_gets_survive_delays_and_refusals() {
             );
         }
         assert!(networks.iter().all(|network| network.lock().rejected_frames == 0));
+    }
+}
+
+#[test]
+fn batched_updates_are_each_applied_once_and_fetch_what_they_replaced() {
+    const UPDATES: usize = 3000;
+    let add = Update { scalar: Scalar::U32, op: Op::Add, operand: 1, replacement: 0 };
+    let claim = Update { scalar: Scalar::I64, op: Op::CompareAndSwap, operand: 0, replacement: 77 };
+    for seed in 0..10 {
+        let (networks, _) =
+            simulated::connect(2, Conditions { batches: true, ..Conditions::from_seed(seed) });
+        let ((memory, key), pending) = (segment(&networks[1], 16), counter());
+        let clients = [0, 1].map(|rank| Client::new(&networks[rank], 0));
+        let poll_both = || clients.iter().for_each(|client| _ = client.receive_all());
+        let start = |offset, update, result: *mut u8| loop {
+            let place = (1, key, offset);
+            // SAFETY: the results are not touched until the count is zero.
+            match unsafe {
+                networks[0].try_batch_update(&clients[0].sender, place, update, result, || pending.ticket())
+            } {
+                Ok(true) => break,
+                // A lone update would go in a message, and the next would follow that.
+                Ok(false) if clients[0].send(1, Class::Request, &[], &[]).is_ok() => {}
+                _ => poll_both(),
+            }
+        };
+        let (mut fetched, mut found) = (vec![u32::MAX; UPDATES], [-1i64; 2]);
+        for result in &mut fetched {
+            start(0, add, (&raw mut *result).cast());
+            start(4, add, std::ptr::null_mut());
+        }
+        found.iter_mut().for_each(|result| start(8, claim, (&raw mut *result).cast()));
+        while !pending.is_zero() {
+            poll_both();
+        }
+        fetched.sort_unstable();
+        found.sort_unstable();
+        assert!(fetched.into_iter().eq(0..UPDATES as u32) && found == [0, 77], "seed {seed}");
+        let counts = bytemuck::cast([UPDATES as u32; 2]);
+        assert_eq!(contents(memory), bytemuck::bytes_of(&[counts, 77u64]));
     }
 }
 

@@ -1,8 +1,11 @@
-//! Atomic operations over Active Messages. A request fits in one cache line.
+//! Atomic operations that the target carries out. Those of a burst travel in the network's batches,
+//! and the rest in Active Messages, whose request fits in one cache line.
 
 use super::{Access, Op, Scalar, Update};
-use crate::am::{self, Family, SystemHandler, Token, WhenBusy};
+use crate::am::{self, Awaited, Family, SystemHandler, Token, WhenBusy};
 use crate::event::{Kind, Operation};
+use crate::rma::{self, Route};
+use crate::segment::Range;
 use crate::topology::Call;
 use crate::transport::{Busy, Incoming, Ticket};
 use crate::{segment, topology};
@@ -21,16 +24,32 @@ pub fn install() {
 #[inline(never)]
 pub unsafe fn start(
     access: Access,
+    range: Range,
     result: *mut u8,
     when_busy: WhenBusy,
     operation: &mut Operation,
 ) -> Result<(), Busy> {
-    let Access { target, address, update: Update { scalar, op, operand, replacement }, .. } = access;
+    let Access { call, target, address, update: Update { scalar, op, operand, replacement }, .. } = access;
     let kind = match op {
         Op::Set => Kind::Put,
         Op::Get => Kind::Get,
         _ => Kind::Update,
     };
+    if let Some(Route { network, key, offset }) = Route::to(target.rank, range) {
+        let (sender, place) = (&am::thread::current().sender, (target.rank, key, offset));
+        let mut is_batched = false;
+        let offer = || {
+            let done = || operation.ticket(kind, Some(target.rank));
+            // SAFETY: the caller vouches for the result until the operation is done.
+            let outcome = unsafe { network.try_batch_update(sender, place, access.update, result, done) };
+            is_batched = outcome == Ok(true);
+            outcome.is_ok()
+        };
+        rma::until_accepted(Awaited::rank(call, target.rank), when_busy, offer)?;
+        if is_batched {
+            return Ok(());
+        }
+    }
     let ticket = operation.ticket(kind, Some(target.rank)).into_bits();
     let header = bytemuck::cast([target.endpoint, scalar as u16, op as u16, 0]);
     let words = [header, address as u64, operand, replacement, result as u64, ticket];

@@ -1,4 +1,5 @@
 //! What an atomic operation does to the value that it finds.
+#![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -32,7 +33,7 @@ impl Scalar {
     /// # Safety
     /// `place` is null, or writable for a value of this type.
     #[inline(always)]
-    pub(super) unsafe fn store(self, bits: u64, place: *mut u8) {
+    pub unsafe fn store(self, bits: u64, place: *mut u8) {
         if place.is_null() {
             return;
         }
@@ -90,7 +91,7 @@ impl Update {
     /// # Safety
     /// As for [`Value::apply`], for the type that `scalar` names.
     #[inline(always)]
-    pub(super) unsafe fn apply(self, place: *mut u8) -> u64 {
+    pub unsafe fn apply(self, place: *mut u8) -> u64 {
         #[inline(always)]
         unsafe fn typed<T: Value>(Update { op, operand, replacement, .. }: Update, place: *mut u8) -> u64 {
             // SAFETY: the caller vouches for the place.
