@@ -12,8 +12,13 @@ use launchers::command;
 static HELLO: LazyLock<Program> = LazyLock::new(|| Build::new("launch/hello.c").compile());
 
 const SLURM_PMI2: &str = "libpmi2.so.0";
-const HYBRID_CASES: [&str; 5] =
-    ["mpi-first finalize", "mpi-first hook", "gasnet-first finalize", "gasnet-first hook", "gasnet-first gasnet_exit"];
+const HYBRID_CASES: [&str; 5] = [
+    "mpi-first finalize",
+    "mpi-first hook",
+    "gasnet-first finalize",
+    "gasnet-first hook",
+    "gasnet-first gasnet_exit",
+];
 
 fn has_slurm() -> bool {
     static WORKS: LazyLock<bool> = LazyLock::new(|| in_slurm("true").run().status == Some(0));
@@ -59,7 +64,10 @@ fn a_failure_on_one_node_ends_the_job_on_both() {
     let program = Build::new("launch/deserter.c").compile();
     for library in ["", SLURM_PMI2] {
         let run = |how| {
-            in_slurm("srun -N2 -n4 --mpi=pmi2").env("GASNET_PMI_LIBRARY", library).args([&program.path]).args([how])
+            in_slurm("srun -N2 -n4 --mpi=pmi2")
+                .env("GASNET_PMI_LIBRARY", library)
+                .args([&program.path])
+                .args([how])
         };
         let exited = run("exit").run();
         assert_eq!(exited.status, Some(7), "{exited}");
@@ -75,7 +83,10 @@ fn a_pmi_2_library_is_loaded_when_asked_for_or_on_a_cray() {
     }
     let srun = || in_slurm("srun -N2 -n4 --mpi=pmi2");
     meet(srun().env("GASNET_PMI_LIBRARY", SLURM_PMI2), 4, 2);
-    srun().env("GASNET_PMI_LIBRARY", "/absent.so").args([&HELLO.path]).fails_with(&["GASNET_PMI_LIBRARY", "/absent.so"]);
+    srun()
+        .env("GASNET_PMI_LIBRARY", "/absent.so")
+        .args([&HELLO.path])
+        .fails_with(&["GASNET_PMI_LIBRARY", "/absent.so"]);
     // With no PMI_SIZE we leave the socket alone, and Slurm's library stands in for Cray's.
     meet(srun().args(["env", "-u", "PMI_SIZE", "PALS_APID=1"]), 4, 2);
     // Under Cray's plug-in Slurm's library finds nobody, and the tasks must not run as four jobs.
@@ -87,7 +98,8 @@ fn a_pmi_2_library_is_loaded_when_asked_for_or_on_a_cray() {
 fn mpi_and_gasnet_share_slurms_pmi_in_either_order() {
     if has_slurm() && ctests::has_command("mpicc.mpich") {
         let program = Build::new("launch/with_mpi.c").compiler("mpicc.mpich").compile();
-        let run = |case: &str| in_slurm("srun -N2 -n2 --mpi=pmi2").args([&program.path]).args(case.split(' '));
+        let run =
+            |case: &str| in_slurm("srun -N2 -n2 --mpi=pmi2").args([&program.path]).args(case.split(' '));
         for case in HYBRID_CASES {
             run(case).passes();
         }
@@ -98,7 +110,8 @@ fn mpi_and_gasnet_share_slurms_pmi_in_either_order() {
 #[test]
 fn a_client_of_libpmi2_and_gasnet_share_it_in_either_order() {
     if has_slurm() {
-        let program = Build::new("launch/with_pmi2.c").flags(["-Wl,--no-as-needed", "-l:libpmi2.so.0"]).compile();
+        let program =
+            Build::new("launch/with_pmi2.c").flags(["-Wl,--no-as-needed", "-l:libpmi2.so.0"]).compile();
         for order in ["pmi-first", "gasnet-first"] {
             in_slurm("srun -N2 -n4 --mpi=pmi2").args([&program.path]).args([order]).passes();
         }
@@ -108,11 +121,17 @@ fn a_client_of_libpmi2_and_gasnet_share_it_in_either_order() {
 #[test]
 fn open_mpi_5_and_gasnet_start_in_either_order() {
     let prefix = std::env::var("OPENMPI5").unwrap_or_default();
-    if !available("Open MPI 5, with its prefix in OPENMPI5", Path::new(&prefix).join("bin/prterun").exists()) {
+    if !available("Open MPI 5, with its prefix in OPENMPI5", Path::new(&prefix).join("bin/prterun").exists())
+    {
         return;
     }
     let mpirun = |program: &Program| {
-        let job = Job::new(format!("{prefix}/bin/mpirun")).args(["--allow-run-as-root", "--oversubscribe", "-n", "2"]);
+        let job = Job::new(format!("{prefix}/bin/mpirun")).args([
+            "--allow-run-as-root",
+            "--oversubscribe",
+            "-n",
+            "2",
+        ]);
         job.env("OMPI_MCA_pml", "ob1").env("OMPI_MCA_btl", "self,sm").args([&program.path])
     };
     let flags = format!("-I{prefix}/include -L{prefix}/lib -Wl,-rpath,{prefix}/lib,--no-as-needed -lmpi");
@@ -128,7 +147,8 @@ fn open_mpi_5_and_gasnet_start_in_either_order() {
 
 #[test]
 fn ranks_in_containers_of_their_own_share_the_memory_limit() {
-    let possible = Job::new("unshare").args(["--map-root-user", "--pid", "--fork", "true"]).run().status == Some(0);
+    let possible =
+        Job::new("unshare").args(["--map-root-user", "--pid", "--fork", "true"]).run().status == Some(0);
     if !(available("user namespaces", possible) && has_slurm()) {
         return;
     }

@@ -54,7 +54,13 @@ impl Place {
 
 /// # Safety
 /// As for [`vis::start`].
-unsafe fn start(call: Call, direction: Direction, thread: Rank, layout: &impl Layout, operation: &mut Operation) {
+unsafe fn start(
+    call: Call,
+    direction: Direction,
+    thread: Rank,
+    layout: &impl Layout,
+    operation: &mut Operation,
+) {
     let options = Options { call, direction, when_busy: WhenBusy::Wait };
     // SAFETY: the caller vouches for the local side.
     unsafe { vis::start(options, layout, || Target::primordial(thread), operation) }
@@ -77,7 +83,9 @@ impl ByThread {
     unsafe fn start(&self, call: Call, direction: Direction, operation: &mut Operation) {
         for (&thread, [sources, dests]) in &self.0 {
             // SAFETY: the caller vouches for the local runs.
-            unsafe { start(call, direction, thread, &Lists { source: &sources[..], dest: &dests[..] }, operation) };
+            unsafe {
+                start(call, direction, thread, &Lists { source: &sources[..], dest: &dests[..] }, operation)
+            };
         }
     }
 }
@@ -109,7 +117,9 @@ pub unsafe fn copy_lists(
             let len = wanted.min(available);
             match (from.far_thread, to.far_thread) {
                 // SAFETY: shared runs have been checked, and the caller vouches for private ones.
-                (None, None) => unsafe { std::ptr::copy(from.address as *const u8, to.address as *mut u8, len) },
+                (None, None) => unsafe {
+                    std::ptr::copy(from.address as *const u8, to.address as *mut u8, len)
+                },
                 (None, Some(thread)) => puts.add(thread, from.address, to.address, len),
                 (Some(thread), None) => gets.add(thread, from.address, to.address, len),
                 (Some(giver), Some(taker)) => relayed.push(((giver, from.address), (taker, to.address), len)),
@@ -119,7 +129,8 @@ pub unsafe fn copy_lists(
         }
     }
     let mut relay = vec![0_u8; relayed.iter().map(|(.., len)| len).sum()];
-    let (mut inward, mut outward, mut here) = (ByThread::default(), ByThread::default(), relay.as_mut_ptr() as usize);
+    let (mut inward, mut outward, mut here) =
+        (ByThread::default(), ByThread::default(), relay.as_mut_ptr() as usize);
     for ((giver, source), (taker, dest), len) in relayed {
         inward.add(giver, source, here, len);
         outward.add(taker, here, dest, len);
@@ -175,9 +186,9 @@ pub unsafe fn copy_strided(
             (Some(giver), Some(taker)) => {
                 let mut relay = vec![0_u8; layout.len(call)];
                 let here = relay.as_mut_ptr() as usize;
-                let dense = levels.iter().scan(element, |size, level| {
-                    Some(std::mem::replace(size, *size * level.count) as isize)
-                });
+                let dense = levels
+                    .iter()
+                    .scan(element, |size, level| Some(std::mem::replace(size, *size * level.count) as isize));
                 let both = dimensions.zip(dense);
                 let packing = both.clone().map(|((count, source, _), dense)| (count, source, dense));
                 let unpacking = both.map(|((count, _, dest), dense)| (count, dense, dest));

@@ -34,6 +34,8 @@ pub fn open_mpi_version() -> Option<u32> {
     type Call = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
     let mut text = vec![0u8; ROOM];
     // SAFETY: as in `says`, and the text has room.
-    unsafe { Library::this().get::<Call>(b"MPI_Get_library_version").ok()?(text.as_mut_ptr().cast(), &mut 0) };
+    unsafe {
+        Library::this().get::<Call>(b"MPI_Get_library_version").ok()?(text.as_mut_ptr().cast(), &mut 0)
+    };
     String::from_utf8_lossy(&text).strip_prefix("Open MPI v")?.split('.').next()?.parse().ok()
 }

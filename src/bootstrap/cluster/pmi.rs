@@ -37,8 +37,14 @@ impl Pmi {
         let socket = socket.and_then(|socket| socket.take_error().map(|_| socket));
         let socket =
             socket.map_err(|error| format!("PMI_FD={descriptor} is not the launcher's socket: {error}"))?;
-        let mut pmi =
-            Self { socket: BufReader::new(socket), direct: None, descriptor, rank, size, store: String::new() };
+        let mut pmi = Self {
+            socket: BufReader::new(socket),
+            direct: None,
+            descriptor,
+            rank,
+            size,
+            store: String::new(),
+        };
         // A launcher that does not understand a command may just not answer.
         let limit = Some(*PEER_TIMEOUT.get()).filter(|limit| !limit.is_zero());
         pmi.limit_waits(limit)?;
@@ -52,7 +58,10 @@ impl Pmi {
     }
 
     fn limit_waits(&self, limit: Option<std::time::Duration>) -> Result<(), String> {
-        self.socket.get_ref().set_read_timeout(limit).map_err(|error| format!("PMI_FD={}: {error}", self.descriptor))
+        self.socket
+            .get_ref()
+            .set_read_timeout(limit)
+            .map_err(|error| format!("PMI_FD={}: {error}", self.descriptor))
     }
 
     fn send(&mut self, command: &str) -> io::Result<()> {
@@ -114,8 +123,8 @@ impl Service for Pmi {
     fn abort(&mut self, status: u8) {
         // The process may end before a thread could pass this on.
         if let Some(direct) = self.direct.take() {
-*self.socket.get_mut() = direct;
-}
+            *self.socket.get_mut() = direct;
+        }
         // As above.
         let _ = self.send(&format!("abort exitcode={status}"));
     }

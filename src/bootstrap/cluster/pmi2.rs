@@ -37,7 +37,9 @@ impl Pmi2 {
     }
 
     pub fn load_for_cray() -> Result<Self, String> {
-        CRAY_NAMES[1..].iter().fold(Self::load(CRAY_NAMES[0]), |found, name| found.or_else(|_| Self::load(name)))
+        CRAY_NAMES[1..]
+            .iter()
+            .fold(Self::load(CRAY_NAMES[0]), |found, name| found.or_else(|_| Self::load(name)))
     }
 
     /// The library that the program is linked to, if any.
@@ -81,7 +83,9 @@ impl Pmi2 {
             _ => {
                 let (mut spawned, mut size, mut rank, mut application) = (0, 0, 0, 0);
                 // SAFETY: the four numbers are writable.
-                self.check("PMI2_Init", unsafe { (self.init)(&mut spawned, &mut size, &mut rank, &mut application) })?;
+                self.check("PMI2_Init", unsafe {
+                    (self.init)(&mut spawned, &mut size, &mut rank, &mut application)
+                })?;
                 (rank as u32, size as u32)
             }
         };
@@ -132,13 +136,15 @@ impl Service for Pmi2 {
         let (key, mut word) = (c_string(format!("{key}.{rank}"))?, [0u8; LONGEST_VALUE + 1]);
         let (job, room) = (self.job.as_ptr().cast(), LONGEST_VALUE as c_int);
         // SAFETY: the job's name and the key are C strings, and the word has that much room.
-        let status = unsafe { (self.get)(job, rank as c_int, key.as_ptr(), word.as_mut_ptr().cast(), room, &mut 0) };
+        let status =
+            unsafe { (self.get)(job, rank as c_int, key.as_ptr(), word.as_mut_ptr().cast(), room, &mut 0) };
         self.check("PMI2_KVS_Get", status)?;
         Ok(CStr::from_bytes_until_nul(&word).unwrap_or_default().to_string_lossy().into_owned())
     }
 
     fn make_way_for_mpi(&mut self) -> Result<(), String> {
-        service::number("PMI_FD").map_or(Ok(()), |socket| second_init::intercept(socket as c_int, 2).map(drop))
+        service::number("PMI_FD")
+            .map_or(Ok(()), |socket| second_init::intercept(socket as c_int, 2).map(drop))
     }
 
     fn finalize(&mut self, parting: Parting) {

@@ -191,7 +191,10 @@ impl Service for Pmix {
             if self.is_open {
                 (self.finalize)(ptr::null(), 0);
             }
-            while parting == Parting::Final && (self.initialized)() != 0 && (self.finalize)(ptr::null(), 0) == 0 {}
+            while parting == Parting::Final
+                && (self.initialized)() != 0
+                && (self.finalize)(ptr::null(), 0) == 0
+            {}
         }
     }
 

@@ -123,7 +123,12 @@ pub unsafe extern "C" fn gasneti_upc_gather_values(all: *mut c_void, mine: *cons
 
 /// Gives each thread its `nbytes` of the array `all`, which only `root` has. Both are private memory.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gasneti_upc_scatter_values(mine: *mut c_void, all: *const c_void, nbytes: usize, root: c_int) {
+pub unsafe extern "C" fn gasneti_upc_scatter_values(
+    mine: *mut c_void,
+    all: *const c_void,
+    nbytes: usize,
+    root: c_int,
+) {
     const CALL: &str = "bupc_allv_scatter";
     let scatter = coll::Collective::Scatter { root: root as u32 };
     // SAFETY: there is room for a value at `mine`, and the root has one for each thread at `all`.

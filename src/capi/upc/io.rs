@@ -107,27 +107,37 @@ unsafe fn control(file: &mut File, command: c_int, argument: *mut c_void) -> Res
     const CALL: Call = "upc_all_fcntl";
     let give = |address: *const c_void| {
         // SAFETY: the commands that give an address take a place for one.
-        require(!argument.is_null(), EINVAL).map(|()| unsafe { argument.cast::<*const c_void>().write(address) })
+        require(!argument.is_null(), EINVAL)
+            .map(|()| unsafe { argument.cast::<*const c_void>().write(address) })
     };
     match command {
         GET_CA_SEMANTICS => return Ok(file.flags & STRONG),
         GET_FP => return Ok(file.flags & (INDIVIDUAL_POINTER | COMMON_POINTER)),
         GET_FL => return Ok(file.flags),
-        GET_HINTS => return give(file.hint_addresses().as_ptr().cast()).map(|()| file.hint_addresses().len() as c_int),
+        GET_HINTS => {
+            return give(file.hint_addresses().as_ptr().cast())
+                .map(|()| file.hint_addresses().len() as c_int);
+        }
         GET_FN => give(file.name.as_ptr().cast()),
         SET_WEAK_CA_SEMANTICS => file.sync(CALL).map(|()| file.flags &= !STRONG),
         SET_STRONG_CA_SEMANTICS => file.sync(CALL).map(|()| file.flags |= STRONG),
         SET_COMMON_FP => file.sync(CALL).map(|()| file.set_pointer(COMMON_POINTER)),
         SET_INDIVIDUAL_FP => file.sync(CALL).map(|()| file.set_pointer(INDIVIDUAL_POINTER)),
-        // SAFETY: this command takes one hint.
-        SET_HINT => file.sync(CALL).and(unsafe { hints(argument, 1) }).map(|mut one| file.set_hint(one.remove(0))),
+        SET_HINT => {
+            // SAFETY: this command takes one hint.
+            file.sync(CALL).and(unsafe { hints(argument, 1) }).map(|mut one| file.set_hint(one.remove(0)))
+        }
         _ => Err(Error::from_raw_os_error(EINVAL)),
     }
     .map(|()| 0)
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn gasneti_upc_fcntl(fd: upcr_shared_ptr_t, command: c_int, argument: *mut c_void) -> c_int {
+pub unsafe extern "C" fn gasneti_upc_fcntl(
+    fd: upcr_shared_ptr_t,
+    command: c_int,
+    argument: *mut c_void,
+) -> c_int {
     let outcome = match command {
         ASYNC_OUTSTANDING => io::has_outstanding(fd).map(c_int::from),
         // SAFETY: the argument is what the command takes.
@@ -152,7 +162,8 @@ unsafe fn transfer(
     flags: c_int,
 ) -> i64 {
     let direction = if kind & GASNETI_UPC_FILE_WRITES == 0 { Direction::Read } else { Direction::Write };
-    let request = Request { direction, is_shared: kind & GASNETI_UPC_FILE_SHARED != 0, memory, extents, flags };
+    let request =
+        Request { direction, is_shared: kind & GASNETI_UPC_FILE_SHARED != 0, memory, extents, flags };
     // SAFETY: the caller vouches for the memory.
     bytes(unsafe { io::transfer(call, fd, request) })
 }
@@ -168,7 +179,8 @@ pub unsafe extern "C" fn gasneti_upc_ftransfer(
     nmemb: usize,
     flags: c_int,
 ) -> i64 {
-    let calls = ["upc_all_fread_local", "upc_all_fwrite_local", "upc_all_fread_shared", "upc_all_fwrite_shared"];
+    let calls =
+        ["upc_all_fread_local", "upc_all_fwrite_local", "upc_all_fread_shared", "upc_all_fwrite_shared"];
     let (call, len) = (calls[kind as usize], size.saturating_mul(nmemb));
     let region = match kind & GASNETI_UPC_FILE_SHARED {
         0 => Region::private(buffer as usize, len),

@@ -103,7 +103,9 @@ pub unsafe extern "C" fn gasneti_upc_copy_fstrided(
     let dest = Chunks { first: sides.dest(dst), len: dstlen, stride: dststride, count: dstcount };
     let source = Chunks { first: sides.source(src), len: srclen, stride: srcstride, count: srccount };
     // SAFETY: private memory stays until the copy is complete.
-    start(call, completion, |call, operation| unsafe { noncontiguous::copy_chunks(call, dest, source, operation) })
+    start(call, completion, |call, operation| unsafe {
+        noncontiguous::copy_chunks(call, dest, source, operation)
+    })
 }
 
 /// `count` has the bytes of a run, and then the extent of each of the `levels` dimensions.
@@ -127,6 +129,12 @@ pub unsafe extern "C" fn gasneti_upc_copy_strided(
         let levels: SmallVec<[_; 6]> = (counts[1..].iter().zip(strides))
             .map(|(&count, (&dest_stride, &source_stride))| Level { count, dest_stride, source_stride })
             .collect();
-        noncontiguous::copy_strided(call, (sides.dest(dst), sides.source(src)), counts[0], &levels, operation);
+        noncontiguous::copy_strided(
+            call,
+            (sides.dest(dst), sides.source(src)),
+            counts[0],
+            &levels,
+            operation,
+        );
     })
 }

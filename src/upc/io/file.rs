@@ -96,7 +96,12 @@ fn open_path(path: &Path, flags: i32, mode: u32) -> io::Result<fs::File> {
     let creation = [(CREATE, libc::O_CREAT), (EXCLUSIVE, libc::O_EXCL), (TRUNCATE, libc::O_TRUNC)];
     let creation = creation.iter().filter(|(ours, _)| flags & ours != 0).map(|(_, posix)| posix).sum();
     let mut options = fs::File::options();
-    options.read(flags & WRITE_ONLY == 0).write(flags & READ_ONLY == 0).custom_flags(creation).mode(mode).open(path)
+    options
+        .read(flags & WRITE_ONLY == 0)
+        .write(flags & READ_ONLY == 0)
+        .custom_flags(creation)
+        .mode(mode)
+        .open(path)
 }
 
 /// The `file_perm` hint, which is in octal.
@@ -123,7 +128,8 @@ impl File {
         };
         agree(call, prepare())?;
         let (name, hints, path) = opening.expect("this thread did not fail");
-        let contents = contents.map_or_else(|| open_path(&path, flags & !(CREATE | EXCLUSIVE | TRUNCATE), 0), Ok);
+        let contents =
+            contents.map_or_else(|| open_path(&path, flags & !(CREATE | EXCLUSIVE | TRUNCATE), 0), Ok);
         if contents.as_ref().is_err_and(|error| error_number(error) == ENOENT) {
             let path = path.display();
             error::report(format_args!(
@@ -137,8 +143,16 @@ impl File {
         let set_mode = |mode| contents.set_permissions(Permissions::from_mode(mode));
         in_first_thread(call, || new_mode.map_or(Ok(()), set_mode))?;
         let (name, hint_addresses) = (name.to_owned(), Vec::new());
-        let mut file =
-            Self { contents, name, path, flags, position: 0, is_dirty: false, hints: Vec::new(), hint_addresses };
+        let mut file = Self {
+            contents,
+            name,
+            path,
+            flags,
+            position: 0,
+            is_dirty: false,
+            hints: Vec::new(),
+            hint_addresses,
+        };
         hints.into_iter().for_each(|hint| file.set_hint(hint));
         if flags & APPEND != 0 {
             file.position = file.size(call)?;
@@ -203,7 +217,12 @@ impl File {
     }
 
     /// Has thread 0 apply `change` for a size of `size`, between two synchronisations.
-    fn resize(&mut self, call: Call, size: i64, change: impl FnOnce(&fs::File) -> io::Result<()>) -> io::Result<()> {
+    fn resize(
+        &mut self,
+        call: Call,
+        size: i64,
+        change: impl FnOnce(&fs::File) -> io::Result<()>,
+    ) -> io::Result<()> {
         require(self.flags & READ_ONLY == 0, EBADF)?;
         require(size >= 0, EINVAL)?;
         self.sync(call)?;
@@ -216,8 +235,11 @@ impl File {
 
     pub fn preallocate(&mut self, call: Call, size: i64) -> io::Result<()> {
         self.resize(call, size, |contents| {
+            if size == 0 {
+                return Ok(());
+            }
             // SAFETY: the descriptor is open, and the call touches no memory.
-            let error = if size == 0 { 0 } else { unsafe { libc::posix_fallocate(contents.as_raw_fd(), 0, size) } };
+            let error = unsafe { libc::posix_fallocate(contents.as_raw_fd(), 0, size) };
             require(error == 0, error)
         })
     }
@@ -233,7 +255,8 @@ impl File {
             Some(known) => *known = hint,
             None => self.hints.push(hint),
         }
-        self.hint_addresses = self.hints.iter().map(|hint| hint.each_ref().map(|text| text.as_ptr() as usize)).collect();
+        self.hint_addresses =
+            self.hints.iter().map(|hint| hint.each_ref().map(|text| text.as_ptr() as usize)).collect();
     }
 
     /// They stay valid until the next hint is set, or the file is closed.

@@ -85,7 +85,9 @@ pub unsafe fn transfer(call: Call, handle: Shared, request: Request) -> io::Resu
     with_open(handle, |open| {
         if is_asynchronous && open.outstanding.is_some() {
             let name = open.file.name.to_string_lossy();
-            fatal!("{call}: {name} has an asynchronous operation outstanding: call upc_all_fwait_async first");
+            fatal!(
+                "{call}: {name} has an asynchronous operation outstanding: call upc_all_fwait_async first"
+            );
         }
         require(open.outstanding.is_none(), EBUSY)?;
         // SAFETY: the caller vouches for the memory.

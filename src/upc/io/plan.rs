@@ -74,7 +74,14 @@ impl Region {
     ///
     /// # Safety
     /// Those bytes, and `len` at `staging`, stay valid until `operation` is done.
-    unsafe fn stage(&self, call: Call, direction: Direction, staging: usize, len: usize, operation: &mut Operation) {
+    unsafe fn stage(
+        &self,
+        call: Call,
+        direction: Direction,
+        staging: usize,
+        len: usize,
+        operation: &mut Operation,
+    ) {
         let (start, end) = (self.bytes.start, self.bytes.start + len);
         let threads = job::get(call).threads as usize;
         let mut copy = |index: usize, element: usize, count: usize| {
@@ -219,7 +226,11 @@ impl Plan {
                     done += part;
                 }
             });
-            if direction == Direction::Write { self.access_file(file, direction, buffer, len) } else { Ok(len) }
+            if direction == Direction::Write {
+                self.access_file(file, direction, buffer, len)
+            } else {
+                Ok(len)
+            }
         }
     }
 
@@ -242,10 +253,12 @@ impl Plan {
             let outcome = unsafe {
                 let start = address.add(done);
                 match direction {
-                    Direction::Read => file.read_at(std::slice::from_raw_parts_mut(start, part), extent.start),
-                    Direction::Write => {
-                        file.write_all_at(std::slice::from_raw_parts(start, part), extent.start).map(|()| part)
+                    Direction::Read => {
+                        file.read_at(std::slice::from_raw_parts_mut(start, part), extent.start)
                     }
+                    Direction::Write => file
+                        .write_all_at(std::slice::from_raw_parts(start, part), extent.start)
+                        .map(|()| part),
                 }
             };
             let moved = match outcome {

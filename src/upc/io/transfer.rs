@@ -72,7 +72,8 @@ impl Request {
         let in_memory: u128 = self.memory.iter().map(|region| region.len() as u128).sum();
         let in_file: u128 = extents.iter().map(|(_, len)| *len as u128).sum();
         require(in_memory == in_file && i64::try_from(in_file).is_ok(), EINVAL)?;
-        let extents: io::Result<Vec<_>> = extents.into_iter().map(|(offset, len)| extent(offset, len)).collect();
+        let extents: io::Result<Vec<_>> =
+            extents.into_iter().map(|(offset, len)| extent(offset, len)).collect();
         Ok(Plan::new(self.memory, extents?))
     }
 }
@@ -121,8 +122,9 @@ impl Transfer {
         if takes_turns {
             lock::acquire(call, turn);
         }
-        let suits_background =
-            |plan: &Plan| flags & ASYNCHRONOUS != 0 && plan.len() >= SMALLEST_IN_BACKGROUND && plan.is_mapped(call);
+        let suits_background = |plan: &Plan| {
+            flags & ASYNCHRONOUS != 0 && plan.len() >= SMALLEST_IN_BACKGROUND && plan.is_mapped(call)
+        };
         // SAFETY: the caller vouches for the memory, and finishing waits for the background thread.
         let work = unsafe {
             match plan {
@@ -130,7 +132,8 @@ impl Transfer {
                 Ok(plan) if is_strong => Work::Done(run_strongly(call, file, plan, direction)),
                 Ok(plan) if suits_background(&plan) => {
                     let (contents, thread) = (Arc::clone(&file.contents), std::thread::Builder::new());
-                    let thread = thread.name("upc-io".to_owned()).spawn(move || plan.run(call, &contents, direction));
+                    let thread =
+                        thread.name("upc-io".to_owned()).spawn(move || plan.run(call, &contents, direction));
                     thread.map_or_else(|error| Work::Done(Err(error)), Work::Running)
                 }
                 Ok(plan) => Work::Done(plan.run(call, &file.contents, direction)),
@@ -139,7 +142,12 @@ impl Transfer {
         if takes_turns {
             lock::release(call, turn);
         }
-        Self { work, moves_pointer, is_common, ends_with_barrier: is_strong || flags & OUT_FLAGS & NO_SYNC == 0 }
+        Self {
+            work,
+            moves_pointer,
+            is_common,
+            ends_with_barrier: is_strong || flags & OUT_FLAGS & NO_SYNC == 0,
+        }
     }
 
     /// Whether every thread's part is done. Collective.
