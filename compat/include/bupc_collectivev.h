@@ -65,11 +65,11 @@ GASNETI_UPC_INLINE void *gasneti_upc_keep_values(void *__array, int __root, cons
 #define upc_allv_broadcast bupc_allv_broadcast
 #define upc_allv_gather bupc_allv_gather
 #define upc_allv_gather_all bupc_allv_gather_all
-#define upc_allv_scatter bupc_allv_scatter
 #define upc_allv_permute bupc_allv_permute
+#define upc_allv_prefix_reduce bupc_allv_prefix_reduce
 #define upc_allv_reduce bupc_allv_reduce
 #define upc_allv_reduce_all bupc_allv_reduce_all
-#define upc_allv_prefix_reduce bupc_allv_prefix_reduce
+#define upc_allv_scatter bupc_allv_scatter
 #endif
 
 #endif

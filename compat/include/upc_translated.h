@@ -41,6 +41,7 @@ void gasneti_upc_fill(const void *, const void *, unsigned long);
 void gasneti_upc_start(void);
 void gasneti_upc_poll(void);
 void gasneti_upc_order(void);
+void gasneti_upc_settle(void);
 void gasneti_upc_notify(int, int);
 void gasneti_upc_wait(int, int);
 void gasneti_upc_barrier(int, int);
@@ -68,7 +69,7 @@ int bupc_extern_threads(void);
 enum { gasneti_upc_table_version = GASNETI_UPC_TABLE_VERSION };
 extern const struct gasneti_upc_job {
     int my_thread, threads;
-    /* Non-zero if fences and volatile reads have to call the library. */
+    /* Non-zero if fences and volatile reads have to call the library, and 2 if volatile writes do too. */
     unsigned long needs_progress;
     /* 2^63 / threads + 1, for dividing by multiplying. */
     unsigned long reciprocal;
@@ -172,6 +173,11 @@ GASNETI_UPC_INLINE void gasneti_upc_after_strict_write(void) { __atomic_thread_f
 /* A thread that spins on a volatile flag has to let the network deliver it. */
 GASNETI_UPC_INLINE void gasneti_upc_before_volatile_read(void) {
     if (GASNETI_UPC_NEEDS_PROGRESS) gasneti_upc_poll();
+}
+
+/* Programs set a volatile flag to say that their earlier writes are done, wherever the flag lies. */
+GASNETI_UPC_INLINE void gasneti_upc_before_volatile_write(void) {
+    if (__builtin_expect(gasneti_upc_job.needs_progress == 2, 0)) gasneti_upc_settle();
 }
 
 GASNETI_UPC_INLINE void *gasneti_upc_to_local(const volatile void *__p) {

@@ -66,3 +66,54 @@ fn parallel_io_writes_in_large_pieces_and_closes_files_at_exit() {
         assert!(!folder.join("temporary").exists());
     }
 }
+
+#[test]
+fn buffering_changes_no_result_of_a_program_without_races() {
+    let program = build("seeded", "seeded_accesses");
+    for (seed, route) in Route::all().into_iter().enumerate().skip(1) {
+        let steps = if route == Route::Strict { "100" } else { "600" };
+        let digests = |route, setting| {
+            let job = on(3, &program).args([&seed.to_string(), steps]).env("UPC_BUFFER_RELAXED", setting);
+            let mut lines: Vec<_> = job.route(route).passes().stdout.lines().map(str::to_owned).collect();
+            lines.sort();
+            lines
+        };
+        assert_eq!(digests(route, "yes"), digests(Route::Fallback, "no"));
+    }
+}
+
+#[test]
+fn sweeps_go_in_blocks_and_writes_do_not_wait() {
+    if !ctests::has_libfabric() {
+        return;
+    }
+    let program = build("traffic", "traffic");
+    // The count, the bytes and the number of waits in each row of thread 0's statistics, summed.
+    let traffic = |way: &str, setting| {
+        let file = program.with_file_name(format!("{way}-{setting}"));
+        let job = on(2, &program).args([way]).route(Route::Network).env("UPC_BUFFER_RELAXED", setting);
+        job.env("GASNET_STATSFILE", &file).env("GASNET_STATSNODES", "0").passes();
+        let text = std::fs::read_to_string(file).unwrap();
+        let rows = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let names = ["get", "put", "atomic", "access", "upc_atomic"];
+        let rows: Vec<_> = rows.filter(|row| row[0] == "0" && names.contains(&row[row.len() - 1])).collect();
+        [1, 2, 3].map(|column| rows.iter().map(|row| row[column].parse::<u64>().unwrap()).sum::<u64>())
+    };
+    for way in ["forward", "backward"] {
+        let [gets, bytes, _] = traffic(way, "yes");
+        assert!(gets < 400 && bytes < 2 * 8 * 40_000, "{way}: {gets} gets of {bytes} bytes");
+    }
+    assert_eq!(traffic("scattered", "yes")[..2], [1000, 8000]);
+    for way in ["writes", "updates"] {
+        let ([count, _, waits], [.., unbuffered_waits]) = (traffic(way, "yes"), traffic(way, "no"));
+        assert!(
+            count == 1000 && waits < 100 && unbuffered_waits > 500,
+            "{way}: {waits} and {unbuffered_waits} waits"
+        );
+    }
+    let [transfers, ..] = traffic("rewrites", "yes");
+    assert!(transfers < 4000, "{transfers} transfers for 40,000 accesses to ten words");
+    let [.., waits] = traffic("released", "yes");
+    assert!(waits > 500, "{waits} waits beside code that does not call before a strict write");
+    traffic("everything", "yes");
+}

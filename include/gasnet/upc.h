@@ -124,7 +124,12 @@ GASNETI_API void *gasneti_upc_open_remote(unsigned long pointer, unsigned long s
 GASNETI_API void gasneti_upc_close_remote(unsigned long pointer, unsigned long size, int only_changes);
 
 /**
- * Handles the messages that have arrived.
+ * Comes before every volatile write, if relaxed accesses are buffered.
+ */
+GASNETI_API void gasneti_upc_settle(void);
+
+/**
+ * Comes before every volatile read, unless loads and stores reach every thread.
  */
 GASNETI_API void gasneti_upc_poll(void);
 

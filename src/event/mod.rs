@@ -198,6 +198,11 @@ impl Operation {
         event.pending[kind as usize].ticket()
     }
 
+    /// Whether every piece of this kind that has been started is complete.
+    pub fn has_finished(&self, kind: Kind) -> bool {
+        self.event.is_none_or(|event| event.is_done(1 << kind as Mask))
+    }
+
     /// The handle of an explicit operation.
     #[inline(always)]
     pub fn into_handle(self) -> Handle {

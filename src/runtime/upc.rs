@@ -12,7 +12,7 @@ use crate::sys::exiting;
 use crate::topology::{self, Call};
 use crate::upc::job::{self, Job};
 use crate::upc::statics::{self, Layout, Object};
-use crate::upc::{barrier, heap, io, memory, pointer, table};
+use crate::upc::{barrier, heap, io, memory, pointer, relaxed, table};
 use crate::{am, ending};
 
 /// The object lists of the program and its libraries, in the order in which they were loaded.
@@ -30,6 +30,9 @@ pub fn announce(objects: Option<&'static [Object]>, static_threads: u32) {
         fatal!(
             "one file of this program was compiled for {earlier} threads, and another for {static_threads}"
         );
+    }
+    if table::has_released_code() {
+        relaxed::stop(START);
     }
     let mut modules = MODULES.lock();
     let is_new = |objects: &&[Object]| modules.iter().all(|known| known.as_ptr() != objects.as_ptr());
@@ -81,6 +84,7 @@ pub fn start(publish: impl FnOnce(&Job)) {
     }
     let job = job::install(static_end, size);
     heap::install(job);
+    relaxed::install(job);
     table::fill_all(job);
     publish(job);
     layout.place(static_start, &objects);
@@ -99,6 +103,7 @@ extern "C" fn on_exit(status: c_int, _: *mut c_void) {
 
 /// Ends every thread, with `status` as the job's.
 pub fn exit_all(status: c_int) -> ! {
+    relaxed::stop_at_exit("upc_global_exit", false);
     io::close_all();
     if status as u8 == 0 {
         exiting::flush_all_streams();

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
-use super::{Shared, heap, job};
+use super::{Shared, heap, job, relaxed};
 use crate::am::{self, WhenBusy};
 use crate::atomics::{Access, Op, Scalar, Update};
 use crate::error::fatal;
@@ -86,9 +86,17 @@ impl Operand {
         wide | u64::from(narrow)
     }
 
+    /// Starts a relaxed operation whose result nobody wants, if it need not be waited for.
+    pub fn start(self, call: Call, target: Shared, op: Op, operand: u64) -> bool {
+        !matches!(op, Op::Get | Op::Swap | Op::CompareAndSwap)
+            && relaxed::update(call, target, Update { scalar: self.scalar, op, operand, replacement: 0 })
+    }
+
     /// Takes and returns values as their bits, extended with zeros. Returns the one that was replaced.
     pub fn apply(self, call: Call, target: Shared, op: Op, operands: [u64; 2], is_strict: bool) -> u64 {
         let order = || is_strict.then(|| fence(SeqCst));
+        // Programs build locks and flags from relaxed operations too.
+        relaxed::settle(call);
         order();
         job::get(call).progress(call);
         let mut update = Update { scalar: self.scalar, op, operand: operands[0], replacement: operands[1] };

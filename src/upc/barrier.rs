@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use super::job;
+use super::{job, relaxed};
 use crate::am::{self, Awaited, Family, SystemHandler, Token, WhenBusy};
 use crate::coll::named::{self, Name};
 use crate::config::settings::launch::EXIT_TIMEOUT;
@@ -13,11 +13,13 @@ use crate::transport::Incoming;
 use crate::{ending, team};
 
 pub fn notify(call: Call, value: Option<i32>) {
+    relaxed::settle(call);
     fence(SeqCst);
     named::notify(call, team::world(call), value.map_or(Name::Anonymous, Name::Value));
 }
 
 pub fn wait(call: Call, value: Option<i32>) {
+    relaxed::settle(call);
     match (named::wait(call, team::world(call), Name::Anonymous), value) {
         (Name::Mismatch, _) => {
             let mine = value.map_or("no value".to_owned(), |value| format!("the value {value}"));
@@ -41,6 +43,7 @@ pub fn anonymous(call: Call) {
 pub fn at_termination(status: i32) {
     const CALL: Call = "the barrier at exit";
     let (world, since) = (team::world(CALL), Instant::now());
+    relaxed::stop_at_exit(CALL, true);
     named::notify(CALL, world, Name::Mismatch);
     if status != 0 {
         // The others may never come, and then this is the only clue.

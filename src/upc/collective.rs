@@ -4,7 +4,7 @@
 //! blocks cross the network in the world team's collectives, which send once for each host.
 #![allow(unsafe_code)]
 
-use super::{Shared, barrier, job, memory};
+use super::{Shared, barrier, job, memory, relaxed};
 use crate::am;
 use crate::coll::{self, Collective};
 use crate::error::fatal;
@@ -30,6 +30,7 @@ fn with_barriers(call: Call, flags: i32, spared: u32, work: impl FnOnce()) {
     {
         fatal!("{call}: the flags {flags:#x} are not one UPC_IN_* value and one UPC_OUT_* value");
     }
+    relaxed::settle(call);
     if flags & IN_FLAGS & spared == 0 {
         barrier::anonymous(call);
     }

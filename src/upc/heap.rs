@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::arena::{self, Arena, GRAIN, HEADER};
 use super::job::{self, Job, ThreadSegment};
 use super::service::Service;
-use super::{Shared, barrier};
+use super::{Shared, barrier, relaxed};
 use crate::error::fatal;
 use crate::tools::observe;
 use crate::topology::{Call, Rank};
@@ -120,6 +120,7 @@ pub fn allocate_global(call: Call, blocks: usize, block_bytes: usize) -> Shared 
 
 /// What `make` returns in thread 0, in every thread. Collective, and all must pass the same `request`.
 pub fn from_first_thread(call: Call, request: usize, make: impl FnOnce() -> Shared) -> Shared {
+    relaxed::settle(call);
     let made = if job::get(call).me == 0 { make() } else { Shared::NULL };
     let everyone = coll::all_gather_words(call, team::world(call), [made.0, request as u64]);
     if let Some(other) = everyone.iter().position(|words| words[1] != everyone[0][1]) {
@@ -155,6 +156,8 @@ pub fn free(call: Call, pointer: Shared) {
         return;
     }
     job::get(call).check(call, pointer, 0);
+    // A write that landed later would hit the heap's own records, or the next allocation.
+    relaxed::settle(call);
     observe::record("upc_free", Some(pointer.thread()), 0);
     if Service::Free.at(call, pointer.thread(), pointer.offset()) == 0 {
         let (offset, thread) = (pointer.offset(), pointer.thread());

@@ -163,12 +163,12 @@ pub fn segment_size(static_end: usize, limit: usize, source: &str) -> usize {
 /// Called once the segments are attached.
 pub fn install(static_end: usize, segment_size: usize) -> &'static Job {
     let topology = topology::get();
-    let view = |rank| segment::view(Target::primordial(rank)).expect("every thread has attached a segment");
+    let view = |rank| segment::peek(Target::primordial(rank)).expect("every thread has attached a segment");
     if let Some(other) = (0..topology.size).find(|rank| view(*rank).size != segment_size) {
         fatal!("thread {other} has another amount of shared memory: all need the same program and heap size");
     }
     let segment = |rank| {
-        let range = segment::Range { view: view(rank), offset: 0 };
+        let range = segment::Range { view: segment::recorded(Target::primordial(rank))?, offset: 0 };
         let start = if rank == topology.rank { range.mapped() } else { range.direct() };
         start.map(|start| ThreadSegment { start: start as usize, size: segment_size })
     };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use super::job::{self, Atomics, ThreadSegment};
 use super::service::{Guard, Service};
-use super::{Shared, heap};
+use super::{Shared, heap, relaxed};
 use crate::am::{self, Awaited};
 use crate::error::fatal;
 use crate::tools::observe;
@@ -90,6 +90,7 @@ pub(super) fn serve_grant(segment: ThreadSegment, _: Rank, _: usize) -> usize {
 
 fn ask(call: Call, service: Service, lock: Shared) -> u32 {
     job::get(call).check(call, lock, size_of::<Lock>());
+    relaxed::settle(call);
     observe::record(call, Some(lock.thread()), 0);
     match service.at(call, lock.thread(), lock.offset()) as u32 {
         NOT_A_LOCK => {

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use super::{Shared, job};
+use super::{Shared, job, relaxed};
 use crate::am::{self, WhenBusy};
 use crate::event::Operation;
 use crate::rma::{self, SourceUse, Transfer};
@@ -18,6 +18,7 @@ pub(super) fn transfer(call: Call, pointer: Shared, local: *const u8, len: usize
 /// `len` bytes stay readable at `source` until `operation` is done.
 pub unsafe fn put(call: Call, dest: Shared, source: *const u8, len: usize, operation: &mut Operation) {
     if len > 0 {
+        relaxed::before_transfer(call, dest, len, true);
         // SAFETY: the caller vouches for the source.
         let started = unsafe { rma::put(transfer(call, dest, source, len), SourceUse::Deferred, operation) };
         started.expect("a put that waits is never busy");
@@ -28,6 +29,7 @@ pub unsafe fn put(call: Call, dest: Shared, source: *const u8, len: usize, opera
 /// `len` bytes stay writable at `dest` until `operation` is done.
 pub unsafe fn get(call: Call, dest: *mut u8, source: Shared, len: usize, operation: &mut Operation) {
     if len > 0 {
+        relaxed::before_transfer(call, source, len, false);
         // SAFETY: the caller vouches for the destination.
         unsafe { rma::get(transfer(call, source, dest, len), operation) }
             .expect("a get that waits is never busy");
@@ -37,6 +39,7 @@ pub unsafe fn get(call: Call, dest: *mut u8, source: Shared, len: usize, operati
 pub fn fill(call: Call, dest: Shared, value: u8, len: usize, operation: &mut Operation) {
     if len > 0 {
         let (target, remote) = job::get(call).remote(call, dest, len);
+        relaxed::before_transfer(call, dest, len, true);
         rma::fill(call, target, remote, value, len, operation);
     }
 }
@@ -94,11 +97,26 @@ fn with_stand_in<T>(len: usize, work: impl FnOnce(&mut [u8], &mut [u8]) -> T) ->
     outcome
 }
 
+/// How a single access may be carried out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// Through the buffers of [`relaxed`], if there are any.
+    Relaxed,
+    /// After every earlier access, and complete on return.
+    Ordered,
+    /// The same for a change to a bit-field. The bytes around one may be other threads' to change, so
+    /// only those that differ are written.
+    BitField,
+}
+
 /// A local stand-in for the object at `pointer`, valid until the next one is asked for.
-pub fn open(pointer: Shared, len: usize, needs_value: bool) -> *mut u8 {
+pub fn open(pointer: Shared, len: usize, needs_value: bool, manner: Manner) -> *mut u8 {
     job::get(ACCESS).check(ACCESS, pointer, len);
+    if manner != Manner::Relaxed {
+        relaxed::settle(ACCESS);
+    }
     with_stand_in(len, |current, original| {
-        if needs_value {
+        if needs_value && !(manner == Manner::Relaxed && relaxed::read(ACCESS, pointer, current)) {
             read(ACCESS, current, pointer);
             original.copy_from_slice(current);
         }
@@ -106,11 +124,13 @@ pub fn open(pointer: Shared, len: usize, needs_value: bool) -> *mut u8 {
     })
 }
 
-/// Writes the stand-in back. Bytes around a bit-field may be other threads' to change, so for one
-/// only those that differ are written.
-pub fn close(pointer: Shared, len: usize, only_changes: bool) {
+/// Writes the stand-in back.
+pub fn close(pointer: Shared, len: usize, manner: Manner) {
     with_stand_in(len, |current, original| {
-        let differs = |at: &usize| !only_changes || current[*at] != original[*at];
+        if manner == Manner::Relaxed && relaxed::write(ACCESS, pointer, current) {
+            return;
+        }
+        let differs = |at: &usize| manner != Manner::BitField || current[*at] != original[*at];
         if let Some((first, last)) = (0..len).find(differs).zip((0..len).rfind(differs)) {
             write(ACCESS, pointer.plus(first), &current[first..=last]);
         }

@@ -15,6 +15,7 @@ pub mod memory;
 pub mod noncontiguous;
 pub mod pointer;
 pub mod reduce;
+pub mod relaxed;
 pub mod semaphore;
 mod service;
 pub mod signal;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Shared, job};
+use super::{Shared, job, relaxed};
 use crate::am::{self, WhenBusy};
 use crate::error::fatal;
 use crate::event::Operation;
@@ -40,13 +40,16 @@ impl Place {
         }
     }
 
-    fn locate(self, call: Call, len: usize) -> End {
+    fn locate(self, call: Call, len: usize, is_written: bool) -> End {
         let job = job::get(call);
         match self {
             Self::Private(address) => End { far_thread: None, address },
             Self::Shared(pointer) => match job.local(call, pointer, len) {
                 Some(address) => End { far_thread: None, address: address as usize },
-                None => End { far_thread: Some(pointer.thread()), address: job.remote(call, pointer, len).1 },
+                None => {
+                    relaxed::before_transfer(call, pointer, len, is_written);
+                    End { far_thread: Some(pointer.thread()), address: job.remote(call, pointer, len).1 }
+                }
             },
         }
     }
@@ -106,10 +109,11 @@ pub unsafe fn copy_lists(
         fatal!("{call}: the source has {bytes} bytes, but the destination has {room}");
     }
     let (mut puts, mut gets, mut relayed) = (ByThread::default(), ByThread::default(), Vec::new());
-    let mut sources = sources.filter(|(_, len)| *len > 0).map(|(place, len)| (place.locate(call, len), len));
+    let mut sources =
+        sources.filter(|(_, len)| *len > 0).map(|(place, len)| (place.locate(call, len, false), len));
     let (mut from, mut available) = (End { far_thread: None, address: 0 }, 0);
     for (place, mut wanted) in dests.filter(|(_, len)| *len > 0) {
-        let mut to = place.locate(call, wanted);
+        let mut to = place.locate(call, wanted, true);
         while wanted > 0 {
             if available == 0 {
                 (from, available) = sources.next().expect("the lists have equally many bytes");
@@ -171,8 +175,8 @@ pub unsafe fn copy_strided(
         let spans = levels.iter().map(|level| (level.count - 1).saturating_mul(stride(level)));
         spans.fold(element, usize::saturating_add)
     };
-    let from = source.locate(call, extent(|level| level.source_stride));
-    let to = dest.locate(call, extent(|level| level.dest_stride));
+    let from = source.locate(call, extent(|level| level.source_stride), false);
+    let to = dest.locate(call, extent(|level| level.dest_stride), true);
     let dimensions =
         levels.iter().map(|level| (level.count, level.source_stride as isize, level.dest_stride as isize));
     let layout = Strided::new(call, (from.address, to.address), element, dimensions.clone());

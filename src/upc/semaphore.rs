@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use super::arena::GRAIN;
 use super::job::{self, Atomics, ThreadSegment};
-use super::{Shared, heap};
+use super::{Shared, heap, relaxed};
 use crate::am::{self, Awaited};
 use crate::error::fatal;
 use crate::tools::observe;
@@ -91,9 +91,10 @@ impl Semaphore {
         })
     }
 
-    /// The checks that any thread can make on a request for `count`.
+    /// Begins a request for `count`: a fence, and the checks that any thread can make.
     #[inline(always)]
-    pub(super) fn check(self, call: Call, count: usize) {
+    pub(super) fn begin(self, call: Call, count: usize) {
+        relaxed::settle(call);
         job::get(call).check(call, self.0, 0);
         if count > 1 && self.has(BOOLEAN) {
             fatal!("{call}: a count of {count} is not allowed on a boolean semaphore, whose limit is 1");
@@ -102,7 +103,7 @@ impl Semaphore {
 
     #[inline(always)]
     fn own_state(self, call: Call, count: usize) -> &'static State {
-        self.check(call, count);
+        self.begin(call, count);
         let job = job::get(call);
         if self.owner() != job.me {
             fatal!(

@@ -63,7 +63,7 @@ impl Signal {
     #[inline(always)]
     pub unsafe fn send(self, waits: bool) {
         let (Self { call, semaphore, dest, len, .. }, job) = (self, job::get(self.call));
-        semaphore.check(call, self.count);
+        semaphore.begin(call, self.count);
         if dest.thread() != semaphore.owner() && (len > 0 || !dest.is_null()) {
             let (thread, owner) = (dest.thread(), semaphore.owner());
             fatal!("{call}: the destination is on thread {thread}, but the semaphore is on thread {owner}");

@@ -12,13 +12,15 @@ use parking_lot::Mutex;
 use upc_widths::{Stamp, Widths};
 
 use super::job::{self, Job};
-use super::pointer;
+use super::{pointer, relaxed};
 use crate::error::fatal;
 
 /// Release 1.0's one table, which is the library's own `gasneti_upc_state`.
 pub const FIRST_VERSION: u32 = 1;
 /// `GASNETI_UPC_TABLE_VERSION` in `upc_translated.h`. Its code also calls before a strict write.
 const CURRENT_VERSION: u32 = 2;
+/// The value of `needs_progress` that has volatile writes call the library too.
+const BUFFERS_ACCESSES: usize = 2;
 
 /// A `struct gasneti_upc_job`, up to its array of bases.
 #[repr(C)]
@@ -52,7 +54,11 @@ impl Table {
         *head = Head {
             my_thread: job.me as c_int,
             threads: job.threads as c_int,
-            needs_progress: (job.needs_progress || !is_known).into(),
+            needs_progress: if relaxed::is_on() {
+                BUFFERS_ACCESSES
+            } else {
+                (job.needs_progress || !is_known).into()
+            },
             reciprocal: (1 << 63) / u64::from(job.threads) + 1,
         };
         for (thread, base) in (0..).zip(bases).filter(|(thread, _)| is_known || *thread == job.me) {
@@ -94,7 +100,6 @@ pub fn note_released_code() {
 }
 
 /// Whether such a file is part of the program. Its strict writes do not call the library first.
-#[allow(dead_code)]
 pub fn has_released_code() -> bool {
     HAS_RELEASED_CODE.load(Relaxed)
 }

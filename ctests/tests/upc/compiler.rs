@@ -12,11 +12,22 @@ fn file(folder: &Path, name: &str, text: &str) -> PathBuf {
 }
 
 #[test]
-fn every_form_of_strict_access_obeys_the_memory_model() {
-    let program = build_with("cc", &["litmus"], &["-O1"]);
+fn strict_and_relaxed_accesses_obey_the_memory_model() {
+    let program = build_with("cc", &["litmus"], &["-O1", "-pthread"]);
     on(2, &program).args(["4000"]).passes();
     for route in Route::all().into_iter().filter(|route| matches!(route, Route::Network | Route::Strict)) {
         on(2, &program).args([if route == Route::Network { "20" } else { "3" }]).route(route).passes();
+    }
+    for route in Route::all() {
+        let job = on(3, &program).route(route);
+        match route {
+            Route::SharedMemory | Route::Mixed => job,
+            Route::Fallback => job.env("EVERY_THREAD_IS_FAR", "1"),
+            Route::Network | Route::Strict => {
+                job.env("EVERY_THREAD_IS_FAR", "1").env("PUTS_NEED_NO_POLL", "1")
+            }
+        }
+        .passes();
     }
 }
 

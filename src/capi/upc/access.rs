@@ -10,7 +10,8 @@ use crate::event::{EVERY_KIND, Handle, Operation};
 use crate::tools::timer;
 use crate::topology::Call;
 use crate::upc::atomic::{self, Operand};
-use crate::upc::{Shared, memory};
+use crate::upc::memory::{self, Manner};
+use crate::upc::{Shared, relaxed};
 
 /// A copy is complete on return.
 pub const GASNETI_UPC_BLOCKING: c_int = 0;
@@ -29,26 +30,40 @@ pub(super) fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut
     sync.run_waiting_for_room(call, |operation| begin(call, operation)).bits()
 }
 
-/// The access needs the object's value. `upc_translated.h` lists every bit of a mode.
+/// The bits of an access's mode, as `upc_translated.h` lists them.
 const READS: c_int = 1;
-/// Only the bytes that change are written back.
+const WRITES: c_int = 2;
 const BIT_FIELD: c_int = 4;
+const STRICT: c_int = 8;
+const VOLATILE: c_int = 16;
+
+/// Programs use volatile objects as flags, so those are ordered as strict ones are.
+fn manner(mode: c_int) -> Manner {
+    if mode & (WRITES | BIT_FIELD) == WRITES | BIT_FIELD {
+        Manner::BitField
+    } else if mode & (STRICT | VOLATILE) != 0 {
+        Manner::Ordered
+    } else {
+        Manner::Relaxed
+    }
+}
 
 /// A local stand-in for an object that the program's table does not reach. `mode` describes the access.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_open_access(pointer: c_ulong, size: c_ulong, mode: c_int) -> *mut c_void {
-    memory::open(Shared(pointer), size as usize, mode & READS != 0).cast()
+    memory::open(Shared(pointer), size as usize, mode & READS != 0, manner(mode)).cast()
 }
 
 /// Writes the stand-in back.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_close_access(pointer: c_ulong, size: c_ulong, mode: c_int) {
-    memory::close(Shared(pointer), size as usize, mode & BIT_FIELD != 0);
+    memory::close(Shared(pointer), size as usize, manner(mode));
 }
 
 /// Comes before every strict access and fence, unless loads and stores reach every thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_order() {
+    relaxed::settle("upc_fence");
     am::client_poll("upc_fence");
 }
 
@@ -59,19 +74,29 @@ pub extern "C" fn gasneti_upc_open_remote(
     size: c_ulong,
     needs_value: c_int,
 ) -> *mut c_void {
-    memory::open(Shared(pointer), size as usize, needs_value != 0).cast()
+    memory::open(Shared(pointer), size as usize, needs_value != 0, Manner::Ordered).cast()
 }
 
 /// They count on the write being complete on return: all of it, or the bytes that have changed.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_close_remote(pointer: c_ulong, size: c_ulong, only_changes: c_int) {
-    memory::close(Shared(pointer), size as usize, only_changes != 0);
+    memory::close(
+        Shared(pointer),
+        size as usize,
+        if only_changes == 0 { Manner::Ordered } else { Manner::BitField },
+    );
 }
 
-/// Handles the messages that have arrived.
+/// Comes before every volatile write, if relaxed accesses are buffered.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasneti_upc_settle() {
+    relaxed::settle("a shared access");
+}
+
+/// Comes before every volatile read, unless loads and stores reach every thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_poll() {
-    am::client_poll("upc_fence");
+    gasneti_upc_order();
 }
 
 #[unsafe(no_mangle)]
@@ -120,6 +145,7 @@ pub extern "C" fn gasneti_upc_memset(dst: upcr_shared_ptr_t, c: c_int, n: usize,
 pub unsafe extern "C" fn gasneti_upc_sync(handle: usize, waits: c_int) -> c_int {
     // SAFETY: the handle is one that a copy returned.
     let handle = unsafe { Handle::from_bits(handle) };
+    relaxed::forget_reads("upc_sync");
     if waits != 0 {
         am::wait_for("upc_sync", handle);
         return 1;
@@ -133,6 +159,7 @@ pub unsafe extern "C" fn gasneti_upc_sync(handle: usize, waits: c_int) -> c_int 
 /// The same for all of this thread's copies without handles.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_upc_synci(waits: c_int) -> c_int {
+    relaxed::forget_reads("upc_synci");
     if waits != 0 {
         am::wait_for_implicit("upc_synci", EVERY_KIND);
     } else {
@@ -149,6 +176,7 @@ pub extern "C" fn bupc_begin_accessregion() {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn bupc_end_accessregion() -> usize {
+    relaxed::forget_reads("bupc_end_accessregion");
     am::thread::current().implicit.end_region("bupc_end_accessregion").bits()
 }
 
@@ -187,6 +215,9 @@ pub unsafe extern "C" fn gasneti_upc_atomic(
         read(operand1, !matches!(op, Op::Get | Op::Inc | Op::Dec)),
         read(operand2, op == Op::CompareAndSwap),
     ];
+    if fetch.is_null() && is_strict == 0 && operand.start(CALL, target, op, operands[0]) {
+        return;
+    }
     let found = operand.apply(CALL, target, op, operands, is_strict != 0);
     if !fetch.is_null() {
         // SAFETY: it points to room for a value of the operand's type.

@@ -3,9 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use super::{gasneti_upc_source_t, upcr_shared_ptr_t};
-use crate::upc::barrier;
 use crate::upc::collective::Movement;
 use crate::upc::reduce::{Delivery, Reduction};
+use crate::upc::{barrier, relaxed};
 use crate::{coll, team};
 
 #[unsafe(no_mangle)]
@@ -108,6 +108,7 @@ pub extern "C" fn gasneti_upc_permute(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gasneti_upc_gather_values(all: *mut c_void, mine: *const c_void, nbytes: usize) {
     const CALL: &str = "a bupc_allv collective";
+    relaxed::settle(CALL);
     // SAFETY: there is a value at `mine`, and room for one from each thread at `all`.
     crate::am::blocking(CALL, |operation| unsafe {
         coll::Collective::GatherAll.start(
@@ -130,6 +131,7 @@ pub unsafe extern "C" fn gasneti_upc_scatter_values(
     root: c_int,
 ) {
     const CALL: &str = "bupc_allv_scatter";
+    relaxed::settle(CALL);
     let scatter = coll::Collective::Scatter { root: root as u32 };
     // SAFETY: there is room for a value at `mine`, and the root has one for each thread at `all`.
     crate::am::blocking(CALL, |operation| unsafe {

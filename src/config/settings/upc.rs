@@ -13,6 +13,8 @@ crate::config::declare_settings! {
     SIZE_WARN: bool = ("UPC_SIZE_WARN", "yes");
     /// UPC threads give up the processor while they wait, even if each has one to itself.
     POLITE_SYNC: bool = ("UPC_POLITE_SYNC", "no");
+    /// Between hosts, relaxed UPC writes return at once and relaxed reads are fetched in blocks.
+    BUFFER_RELAXED: bool = ("UPC_BUFFER_RELAXED", "yes");
     /// The largest signalling put that crosses the network inside messages. A larger one is a put and a post.
     SEM_MAX_MEDIUM: Bytes = ("UPC_SEM_MAXMEDIUM", "256K");
 }

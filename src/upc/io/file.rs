@@ -13,7 +13,7 @@ use std::sync::Arc;
 use libc::{EBADF, EINVAL, EIO, ENOENT};
 
 use crate::topology::{self, Call};
-use crate::upc::job;
+use crate::upc::{job, relaxed};
 use crate::{coll, error, team};
 
 /// The flags of `upc_all_fopen`, as `upc_io.h` has them.
@@ -64,6 +64,7 @@ pub fn error_number(error: &Error) -> i32 {
 /// Every thread's value, or in all threads the error of the lowest that failed. No thread returns
 /// before all have called.
 pub(super) fn gather(call: Call, mine: io::Result<u64>) -> io::Result<Vec<u64>> {
+    relaxed::settle(call);
     let words = mine.map_or_else(|error| [0, error_number(&error) as u64], |value| [value, 0]);
     let everyone = coll::all_gather_words(call, team::world(call), words).into_iter();
     everyone.map(|[value, error]| require(error == 0, error as i32).map(|()| value)).collect()

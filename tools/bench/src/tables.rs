@@ -36,6 +36,7 @@ pub fn all() -> Vec<Table> {
         Table { batch_ms: 100, ..table("threads", "Four threads on a rank", &["par"], 3, threads()) },
         table("sweep", "Sizes, one host", BOTH_MODES, 5, sweep()),
         table("upc", "UPC, one host", &["seq"], 7, upc()),
+        on_network(table("upc-network", "UPC, two threads on loopback", &["seq"], 3, upc_network()), 50),
         table("tagged", "Tagged messages, one host", &["seq"], 7, tagged()),
         table("scale", "Scale, one host", &["seq"], 3, scale()),
         table("job", "Waiting and ending", &["seq"], 2, job()),
@@ -150,6 +151,31 @@ fn upc() -> Vec<Row> {
         ),
         row("Cyclic triad over private arrays", upc("triad_cyclic"), private.clone(), Target::Ratio(2.0)),
         row("Blocked triad over private arrays", upc("triad_blocked"), private, Target::Ratio(2.0)),
+    ]
+}
+
+fn upc_network() -> Vec<Row> {
+    let upc = |case| probe(Program::Upc, case);
+    let against = |case| Baseline::Other(upc(case));
+    vec![
+        row(
+            "Scattered 8 B writes over a fenced one",
+            upc("scattered_writes"),
+            against("fenced_write"),
+            Target::Ratio(0.03),
+        ),
+        row(
+            "A sweep of 8 B reads over a fenced write",
+            upc("sweep_reads"),
+            against("fenced_write"),
+            Target::Ratio(0.03),
+        ),
+        row(
+            "Random 8 B reads over upc_memget",
+            upc("random_reads"),
+            against("random_copies"),
+            Target::Ratio(1.05),
+        ),
     ]
 }
 

@@ -53,6 +53,7 @@ fn fences(mode: u8) -> (&'static str, &'static str) {
         (true, true) => "gasneti_upc_fence();",
         (true, false) => "gasneti_upc_before_strict_write();",
         (false, true) if has(VOLATILE) => "gasneti_upc_before_volatile_read();",
+        (false, false) if has(VOLATILE) => "gasneti_upc_before_volatile_write();",
         (false, _) => "",
     };
     let after = match (has(STRICT), has(WRITES)) {
