@@ -88,12 +88,12 @@ GASNETI_API void gex_System_QueryHostInfo(const struct gasneti_rankinfo_t **info
 GASNETI_API void gex_System_QueryMyPosition(gex_Rank_t *nbrhd_set_size_p, gex_Rank_t *nbrhd_set_rank_p, gex_Rank_t *host_set_size_p, gex_Rank_t *host_set_rank_p);
 
 /**
- * The largest segment that this rank may attach.
+ * The largest segment that this rank may attach, and the network can register.
  */
 GASNETI_API size_t gasnet_getMaxLocalSegmentSize(void);
 
 /**
- * The largest segment that every rank may attach.
+ * The largest segment that every rank may attach, and the network can register.
  */
 GASNETI_API size_t gasnet_getMaxGlobalSegmentSize(void);
 
@@ -115,6 +115,11 @@ GASNETI_API const char *gasnet_ErrorDesc(int errval);
  * Prints the transports, the limits and every setting to standard output. It needs no job.
  */
 GASNETI_API void gasnetrs_print_info(void);
+
+/**
+ * Runs as one rank of `gasnetrun --check`, and ends the process.
+ */
+GASNETI_API void gasnetrs_check(void);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 
 use gasnet_job::futex;
 
-use super::{Table, membership};
+use super::membership;
 use crate::error::fatal;
 use crate::sys::memory;
 
@@ -68,12 +68,6 @@ pub fn reduce<const COUNT: usize>(
         let merged = records.iter().map(|record| read(record)).reduce(&merge);
         bytemuck::cast_slice(&merged.unwrap_or(mine)).to_vec()
     }))
-}
-
-/// A private copy of every rank's record.
-pub fn all_gather(mine: &[u8]) -> Vec<Vec<u8>> {
-    let table = Table::read(agree(SLEEP, mine, &|all| Table::write(all)));
-    (0..table.count()).map(|rank| table.get(rank).to_vec()).collect()
 }
 
 /// Waits for every rank.

@@ -12,7 +12,7 @@ use gasnet_job::{Cause, How, Invitation};
 use once_cell::sync::OnceCell;
 
 use crate::config::settings::launch::PSHM_NODES;
-pub use agreement::{Digest, SLEEP, Wait, agree, agree_or_fail, all_gather, barrier, reduce};
+pub use agreement::{Digest, SLEEP, Wait, agree, agree_or_fail, barrier, reduce};
 pub use table::Table;
 
 /// The program's arguments as the client passed them to start-up; empty if it passed none.

@@ -10,7 +10,7 @@ use super::handles::*;
 use crate::am::receiver;
 use crate::bootstrap::Arguments;
 use crate::endpoint::Client;
-use crate::runtime::{self, Conduit, segments};
+use crate::runtime::{self, Conduit, offer};
 use crate::segment::everything::{self, Mode};
 use crate::segment::{self, Target};
 use crate::topology::{self, Group};
@@ -186,20 +186,20 @@ pub unsafe extern "C" fn gex_System_QueryMyPosition(
     }
 }
 
-fn unless_everything(limit: usize) -> usize {
-    if everything::mode() == Mode::InsteadOfSegments { usize::MAX } else { limit }
+fn unless_everything(limit: impl FnOnce() -> usize) -> usize {
+    if everything::mode() == Mode::InsteadOfSegments { usize::MAX } else { limit() }
 }
 
-/// The largest segment that this rank may attach.
+/// The largest segment that this rank may attach, and the network can register.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_getMaxLocalSegmentSize() -> usize {
-    unless_everything(segments::limits("gasnet_getMaxLocalSegmentSize").local.bytes)
+    unless_everything(|| offer::local("gasnet_getMaxLocalSegmentSize"))
 }
 
-/// The largest segment that every rank may attach.
+/// The largest segment that every rank may attach, and the network can register.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasnet_getMaxGlobalSegmentSize() -> usize {
-    unless_everything(segments::limits("gasnet_getMaxGlobalSegmentSize").global)
+    unless_everything(|| offer::global("gasnet_getMaxGlobalSegmentSize"))
 }
 
 /// Fills a table that has `entries` places with `entry` of each rank that it has room for.
@@ -280,4 +280,10 @@ pub extern "C" fn gasnet_ErrorDesc(errval: c_int) -> *const c_char {
 pub extern "C" fn gasnetrs_print_info() {
     // A reader that has gone away, such as `head`, has seen what it wanted.
     let _ = runtime::info::write(&mut std::io::stdout().lock());
+}
+
+/// Runs as one rank of `gasnetrun --check`, and ends the process.
+#[unsafe(no_mangle)]
+pub extern "C" fn gasnetrs_check() {
+    runtime::check::run()
 }

@@ -1,8 +1,10 @@
 //! The order of start-up.
 
+pub mod check;
 mod files;
 pub mod info;
 mod introduction;
+pub mod offer;
 pub mod segments;
 mod start;
 pub mod tagged;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use once_cell::sync::OnceCell;
 
-use super::introduction::Surroundings;
+use super::offer;
 use crate::am::Awaited;
 use crate::bootstrap::{Digest, SLEEP, Table};
 use crate::endpoint::{self, Endpoint, Segment};
@@ -25,6 +25,8 @@ pub struct Limits {
     pub local: Limit,
     /// The smallest of all ranks' limits.
     pub global: usize,
+    /// The smallest of all ranks' [offers](offer).
+    pub least_offer: usize,
 }
 
 static LIMITS: OnceCell<Limits> = OnceCell::new();
@@ -32,20 +34,17 @@ static LIMITS: OnceCell<Limits> = OnceCell::new();
 static FILE: OnceCell<SharedFile> = OnceCell::new();
 
 /// Agrees on the limits and the segment mode. Collective over the job.
-pub(super) fn prepare(topology: &Topology, surroundings: &Surroundings, file: SharedFile) {
+pub(super) fn prepare(topology: &Topology, sharers: Sharers, file: SharedFile) {
     FILE.get_or_init(|| file);
-    let local = limit::per_rank(Sharers {
-        machine: surroundings.ranks_on_machine.into(),
-        cgroup: u64::from(surroundings.ranks_in_cgroup).max(topology.host.members.len() as u64),
-        neighbourhood: topology.neighbourhood.members.len() as u64,
-    });
-    let mode = everything::declared();
+    let (local, mode) = (limit::per_rank(sharers), everything::declared());
     // The last word becomes the first rank whose mode is not rank 0's, or stays 0.
-    let merge = |[least, mode, odd]: [u64; 3], [limit, theirs, rank]: [u64; 3]| {
-        [least.min(limit), mode, if odd == 0 && theirs != mode { rank } else { odd }]
+    let merge = |[limit, offer, mode, odd]: [u64; 4], [their_limit, their_offer, theirs, rank]: [u64; 4]| {
+        let odd = if odd == 0 && theirs != mode { rank } else { odd };
+        [limit.min(their_limit), offer.min(their_offer), mode, odd]
     };
-    let [global, _, odd] = bootstrap::reduce([local.bytes as u64, mode as u64, topology.rank.into()], merge);
-    LIMITS.get_or_init(|| Limits { local, global: global as usize });
+    let mine = [local.bytes as u64, offer::within(&local) as u64, mode as u64, topology.rank.into()];
+    let [global, least_offer, _, odd] = bootstrap::reduce(mine, merge);
+    LIMITS.get_or_init(|| Limits { local, global: global as usize, least_offer: least_offer as usize });
     if odd != 0 {
         fatal!(
             "ranks 0 and {odd} were compiled for different segment modes: \

@@ -11,6 +11,7 @@ use crate::bootstrap::{self, Arguments};
 use crate::config::settings::core::SUPERNODE_MAXSIZE;
 use crate::endpoint::Client;
 use crate::error::{self, fatal};
+use crate::segment::limit::Sharers;
 use crate::sys::handover::{self, Address, Giver};
 use crate::sys::memory::SharedFile;
 use crate::sys::{cgroup, cpus, float, placement};
@@ -103,8 +104,13 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
             (surroundings.tightest_rank == topology.rank).then_some(most_files),
         );
     }
+    let sharers = Sharers {
+        machine: surroundings.ranks_on_machine.into(),
+        cgroup: u64::from(surroundings.ranks_in_cgroup).max(topology.host.members.len() as u64),
+        neighbourhood: topology.neighbourhood.members.len() as u64,
+    };
     let network = (topology.neighbourhood.count > 1)
-        .then(|| transport::open_network(topology.host.count > 1))
+        .then(|| transport::open_network(topology.host.count > 1, sharers))
         .transpose()?;
     transport::install(shared_memory, network);
 
@@ -122,7 +128,7 @@ fn try_start(flags: u32, arguments: &mut Arguments) -> Result<&'static Client, S
     ] {
         install();
     }
-    segments::prepare(topology, &surroundings, segment_file);
+    segments::prepare(topology, sharers, segment_file);
     Ok(client)
 }
 

@@ -9,6 +9,7 @@ use crate::sys::{cgroup, memory};
 use crate::tools::numbers::format_size;
 
 /// A bound on the size of one rank's segment.
+#[derive(Clone)]
 pub struct Limit {
     /// A whole number of pages.
     pub bytes: usize,
@@ -35,6 +36,11 @@ pub fn per_rank(sharers: Sharers) -> Limit {
     Machine::this().limit(*MAX_SEGSIZE.get(), &setting, sharers)
 }
 
+/// What a rank may register, if the ranks together may pin a `ratio` of the memory.
+pub fn pinnable_share(ratio: f64, sharers: Sharers) -> Limit {
+    Machine::this().pinnable_share(ratio, sharers)
+}
+
 /// What the system allows, in bytes.
 struct Machine {
     page: u64,
@@ -58,17 +64,32 @@ impl Machine {
         }
     }
 
-    fn limit(&self, wanted: SegmentSize, setting: &str, sharers: Sharers) -> Limit {
-        let among = |ranks| if wanted.per_host { ranks } else { 1 };
+    /// The physical memory and then the cgroup's, each with its name and the ranks that draw on it.
+    fn pools(&self, sharers: Sharers) -> impl Iterator<Item = (u64, String, u64)> {
         let physical = format!("the {} of physical memory", format_size(self.physical));
-        // Untouched pages cost nothing, so a job may ask to overcommit the host, but not its cgroup.
-        let mut pools = vec![(self.physical, physical, among(sharers.machine), among(sharers.machine))];
-        if let Some((limit, file)) = &self.cgroup {
+        let cgroup = self.cgroup.as_ref().map(|(limit, file)| {
             let source = format!("the cgroup memory limit of {} in {}", format_size(*limit), file.display());
-            pools.push((*limit, source, among(sharers.cgroup), sharers.cgroup));
-        }
+            (*limit, source, sharers.cgroup)
+        });
+        [(self.physical, physical, sharers.machine)].into_iter().chain(cgroup)
+    }
+
+    fn pinnable_share(&self, ratio: f64, sharers: Sharers) -> Limit {
+        self.tightest(self.pools(sharers).map(|(memory, source, ranks)| {
+            let source = format!("GASNET_PHYSMEM_PINNABLE_RATIO={ratio} of {source}");
+            share((memory as f64 * ratio) as u64, ranks, &source)
+        }))
+    }
+
+    fn tightest(&self, bounds: impl IntoIterator<Item = (u64, String)>) -> Limit {
+        let (bytes, source) = bounds.into_iter().min_by_key(|bound| bound.0).expect("memory is always one");
+        Limit { bytes: (bytes / self.page * self.page) as usize, source }
+    }
+
+    fn limit(&self, wanted: SegmentSize, setting: &str, sharers: Sharers) -> Limit {
         let mut bounds = Vec::new();
-        for (memory, source, asking, bounded) in pools {
+        for (index, (memory, source, ranks)) in self.pools(sharers).enumerate() {
+            let asking = if wanted.per_host { ranks } else { 1 };
             bounds.push(match wanted.amount {
                 Amount::Bytes(bytes) => {
                     share(bytes.min(1 << 62).next_multiple_of(self.page), asking, setting)
@@ -77,7 +98,9 @@ impl Machine {
                     share((memory as f64 * fraction) as u64, asking, &format!("{setting} of {source}"))
                 }
             });
-            bounds.push(share(memory, bounded, &source));
+            // Untouched pages cost nothing, so a job may ask to overcommit the host, but not its cgroup.
+            let is_cgroup = index > 0;
+            bounds.push(share(memory, if is_cgroup { ranks } else { asking }, &source));
         }
         if let Some(limit) = self.address_space {
             // The program still has to allocate, and its neighbours' limits may be a little higher.
@@ -89,8 +112,7 @@ impl Machine {
             let source = format!("the file size limit (ulimit -f) of {}", format_size(limit));
             bounds.push(share(limit, sharers.neighbourhood, &source));
         }
-        let (bytes, source) = bounds.into_iter().min_by_key(|bound| bound.0).expect("there are always two");
-        Limit { bytes: (bytes / self.page * self.page) as usize, source }
+        self.tightest(bounds)
     }
 }
 
@@ -143,6 +165,16 @@ mod tests {
             machine.limit(SegmentSize::parse("0.5/H").unwrap(), "0.5/H", sharers).bytes as u64 / MB
         };
         assert_eq!([limit(400), limit(6000)], [200, 1000]);
+    }
+
+    #[test]
+    fn the_pinnable_share_is_of_the_machine_or_of_the_cgroup() {
+        let sharers = Sharers { machine: 4, cgroup: 2, neighbourhood: 1 };
+        let contained = Machine { cgroup: Some((400 * MB, "/cg/memory.max".into())), ..PLAIN };
+        assert_eq!(
+            [PLAIN, contained].map(|it| it.pinnable_share(0.5, sharers).bytes as u64 / MB),
+            [1000, 100]
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The operating system and the processor: the only place with `cfg(target_*)`.
 
 pub mod cgroup;
+pub mod cpu_layout;
 pub mod cpus;
 pub mod debug;
 pub mod environment;
@@ -8,6 +9,7 @@ pub mod exiting;
 pub mod float;
 pub mod handover;
 pub mod host;
+pub mod lockable;
 pub mod memory;
 pub mod placement;
 pub mod processor;

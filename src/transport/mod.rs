@@ -14,14 +14,19 @@ use once_cell::sync::OnceCell;
 pub use counter::{Counter, Ticket};
 pub use message::*;
 
+use crate::segment::limit::Sharers;
 use crate::topology::{self, Call, Rank};
 
 static SHARED_MEMORY: OnceCell<shm::SharedMemory> = OnceCell::new();
 static NETWORK: OnceCell<net::Network> = OnceCell::new();
 
 /// Collective over the job.
-pub fn open_network(spans_hosts: bool) -> Result<net::Network, String> {
-    net::open(|job_name, adopt| ofi::connect(spans_hosts, job_name, adopt))
+pub fn open_network(spans_hosts: bool, sharers: Sharers) -> Result<net::Network, String> {
+    let mut network = net::open(sharers, |job_name, adopt| ofi::connect(spans_hosts, job_name, adopt))?;
+    if let Some(limit) = ofi::chosen().and_then(|chosen| chosen.lockable.clone()) {
+        network.register_at_most(limit);
+    }
+    Ok(network)
 }
 
 pub fn install(shared_memory: shm::SharedMemory, network: Option<net::Network>) {

@@ -2,9 +2,7 @@
 
 use ctests::{Build, Job, Route, prefix, root, scratch};
 
-use crate::machine::{User, on_verbs};
-
-const ORDINARY: User = User::Ordinary(256);
+use crate::machine::{ORDINARY, User, on_verbs};
 
 #[track_caller]
 fn passes_quietly(job: Job) {
@@ -31,6 +29,19 @@ fn puts_and_gets_in_every_style() {
 #[test]
 fn atomics() {
     passes_quietly(on_verbs(ORDINARY, 2, &Build::new("atomics/operations.c").compile().path).args(["1"]));
+}
+
+#[test]
+fn bursts_of_small_operations_travel_in_batches() {
+    let program = Build::new("rdma/bursts.c").compile();
+    let job = on_verbs(ORDINARY, 2, &program.path).env("GASNET_STATSFILE", "stdout");
+    let outcome = job.env("GASNET_STATSNODES", "0").passes();
+    let frames = outcome.stdout.lines().filter(|line| line.ends_with(" network_frame"));
+    let figures = |line: &str| line.split_whitespace().skip(1).flat_map(str::parse).take(2).collect();
+    let frames: Vec<Vec<u64>> = frames.map(figures).collect();
+    // After start-up's table come the three bursts'. A frame with one of their operations has under 100 bytes.
+    assert!(frames.len() >= 4 && frames[1..4].iter().all(|it| it[1] > 200 * it[0]), "{outcome}");
+    assert!(outcome.stderr.is_empty(), "{outcome}");
 }
 
 #[test]

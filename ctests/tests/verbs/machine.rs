@@ -14,6 +14,9 @@ pub enum User {
     Ordinary(u32),
 }
 
+/// With room for the provider and for any test's segment.
+pub const ORDINARY: User = User::Ordinary(256);
+
 /// `gasnetrun` with every rank on the network, and the provider left to the library.
 pub fn launcher(user: User) -> Job {
     let mut job = Job::new(root().join("ctests/rdma/inside"));

@@ -2,5 +2,7 @@
 //!
 //! Every job costs seconds there, so each test is the shortest that shows its point, and none is timed.
 
+mod choice;
 mod conformance;
 mod machine;
+mod memory;

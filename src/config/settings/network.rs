@@ -2,9 +2,21 @@
 
 use std::time::Duration;
 
+use crate::config::values::Ranks;
+
 crate::config::declare_settings! {
     /// The network interface or adapter to use, as `gasnetrun --info` names it.
     OFI_DEVICE: Option<String> = ("GASNET_OFI_DEVICE", "");
+    /// What picks a rank's GASNET_OFI_DEVICE_0, _1 and so on: Socket, Node, Core, HRank or JRank, with / or % a number.
+    OFI_DEVICE_TYPE: String = ("GASNET_OFI_DEVICE_TYPE", "Socket");
+    /// Whether ranks print their providers and devices at start-up.
+    OFI_LIST_DEVICES: bool = ("GASNET_OFI_LIST_DEVICES", "no");
+    /// The ranks that do so.
+    OFI_LIST_DEVICES_NODES: Ranks = ("GASNET_OFI_LIST_DEVICES_NODES", "*");
+    /// Whether to tell libfabric the size of the job, in FI_UNIVERSE_SIZE.
+    OFI_SET_UNIVERSE_SIZE: bool = ("GASNET_OFI_SET_UNIVERSE_SIZE", "yes");
+    /// Leave out the warnings of a slow provider and of a low `ulimit -l`.
+    QUIET: bool = ("GASNET_QUIET", "no");
     /// Most requests in flight to one peer, where each 4 KiB of payload counts as one more. Unset, 2 MiB of them.
     AM_THROTTLE: Option<u64> = ("GASNET_AM_THROTTLE", "");
     /// Whether small messages, puts, gets and atomics that come in a burst travel together.

@@ -37,6 +37,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::fabric::{Closed, Fabric, RemoteKey, Waker};
 use super::{Accept, Incoming};
 use crate::error;
+use crate::segment::limit::Limit;
 use crate::sys::memory;
 use crate::sys::processor::cycles;
 use batch::Stock;
@@ -113,7 +114,8 @@ pub struct Network {
     /// None if it is turned off.
     batching: Option<Batching>,
     offloads: bool,
-    most_registered_bytes: usize,
+    /// The most that all segments together may register, if anything bounds that.
+    pub registrable: Option<Limit>,
     /// The provider and the device, for reports.
     pub name: String,
 }
@@ -141,7 +143,7 @@ impl Network {
             last_sweep: AtomicU64::new(0),
             resources,
             batching,
-            most_registered_bytes: usize::MAX,
+            registrable: None,
         })
     }
 
@@ -267,6 +269,10 @@ impl Network {
         }
     }
 
+    pub fn register_at_most(&mut self, limit: Limit) {
+        self.registrable = self.registrable.take().into_iter().chain([limit]).min_by_key(|it| it.bytes);
+    }
+
     /// Opens a range to peers' puts and gets, or declines, which leaves it to Active Messages.
     ///
     /// # Safety
@@ -275,16 +281,18 @@ impl Network {
         if len == 0 {
             return None;
         }
-        let room = self.most_registered_bytes.saturating_sub(self.lock().transfers.registered_bytes());
-        let key = if len <= room {
+        let used = self.lock().transfers.registered_bytes();
+        let key = if let Some(Limit { bytes, source }) =
+            self.registrable.as_ref().filter(|it| used + len > it.bytes)
+        {
+            Err(format!("{source} leaves room for {}", bytes.saturating_sub(used)))
+        } else {
             // Most of the time that pinning takes is for new pages, and meanwhile probes need the engine.
             if self.offloads {
                 memory::populate(address, len);
             }
             // SAFETY: the caller's promise is passed on.
             unsafe { self.lock().register(address, len) }
-        } else {
-            Err(format!("GASNET_PHYSMEM_PINNABLE_RATIO leaves room for {room}"))
         };
         let warn = |reason: &String| {
             error::report(format_args!(

@@ -5,11 +5,12 @@ use super::delay::Delayed;
 use super::sending::Batching;
 use super::wire::Codec;
 use super::{Network, watchdog};
+use crate::bootstrap;
 use crate::config::settings::network::{AM_THROTTLE, BATCHING, OFI_DELAY, PINNABLE_RATIO};
 use crate::error::fatal;
+use crate::segment::limit::{self, Sharers};
 use crate::sys::host;
 use crate::transport::fabric::Fabric;
-use crate::{bootstrap, topology};
 
 const DEFAULT_PINNABLE_RATIO: f64 = 0.7;
 
@@ -18,7 +19,10 @@ pub type Adopt<'a> = &'a dyn Fn(Box<dyn Fabric>) -> Result<Network, String>;
 
 /// Collective over the job. `connect` is given a public name for the job, and offers fabrics until
 /// every rank adopts one.
-pub fn open(connect: impl FnOnce(u64, Adopt) -> Result<Network, String>) -> Result<Network, String> {
+pub fn open(
+    sharers: Sharers,
+    connect: impl FnOnce(u64, Adopt) -> Result<Network, String>,
+) -> Result<Network, String> {
     let ratio = *PINNABLE_RATIO.get();
     if let Some(ratio) = ratio.filter(|ratio| !(0.0..=1.0).contains(ratio)) {
         fatal!("GASNET_PHYSMEM_PINNABLE_RATIO='{ratio}' is not between 0 and 1");
@@ -32,8 +36,7 @@ pub fn open(connect: impl FnOnce(u64, Adopt) -> Result<Network, String>) -> Resu
         Network::new(fabric, codec, throttle, batching)
     })?;
     if let Some(ratio) = ratio.or(network.offloads.then_some(DEFAULT_PINNABLE_RATIO)) {
-        let share = host::physical_memory() as f64 / topology::get().host.members.len() as f64;
-        network.most_registered_bytes = (ratio * share) as usize;
+        network.register_at_most(limit::pinnable_share(ratio, sharers));
     }
     watchdog::start()?;
     Ok(network)

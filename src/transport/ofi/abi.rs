@@ -6,9 +6,6 @@ use std::ffi::{c_char, c_int, c_void};
 
 use libc::iovec;
 
-/// The oldest interface that has all we need; later libraries keep its behaviour.
-pub const API_VERSION: u32 = 1 << 16 | 11;
-
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)*) => {
         $(pub const $name: $type = $value;)*
@@ -39,6 +36,8 @@ constants! {
     FI_MR_ALLOCATED: c_int = 1 << 5;
     FI_MR_PROV_KEY: c_int = 1 << 6;
     FI_MR_ENDPOINT: c_int = 1 << 9;
+    FI_SOCKADDR: u32 = 1;
+    FI_SOCKADDR_IN: u32 = 2;
     FI_SOCKADDR_IN6: u32 = 3;
     FI_EP_RDM: c_int = 3;
     FI_THREAD_DOMAIN: c_int = 3;
@@ -79,7 +78,9 @@ structures! {
         caps: u64,
         mode: u64,
         addr_format: u32,
-        _addresses_and_handle: [usize; 5],
+        _address_lengths: [usize; 2],
+        src_addr: *const libc::sockaddr,
+        _destination_and_handle: [usize; 2],
         tx_attr: *mut TxAttr,
         rx_attr: *mut RxAttr,
         ep_attr: *mut EpAttr,
@@ -195,6 +196,7 @@ structures! {
         sread: unsafe extern "C" fn(*mut Cq, *mut CqEntry, usize, *const c_void, c_int) -> isize,
         _sreadfrom: usize,
         signal: unsafe extern "C" fn(*mut Cq) -> c_int,
+        strerror: unsafe extern "C" fn(*mut Cq, c_int, *const c_void, *mut c_char, usize) -> *const c_char,
     }
     CqEntry = "fi_cq_msg_entry" {
         op_context: usize,
@@ -205,7 +207,8 @@ structures! {
         op_context: usize,
         _flags_to_olen: [u64; 6],
         err: c_int,
-        _prov_errno: c_int,
+        prov_errno: c_int,
+        err_data: *const c_void,
         _room_for_later_versions: [u64; 8],
     }
     Ep = "fid_ep" {

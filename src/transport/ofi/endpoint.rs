@@ -84,7 +84,7 @@ impl Endpoint {
             registration_modes,
             pretended_modes,
             key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
-            can_sleep: true,
+            can_sleep: provider::can_sleep(&offer.provider),
             limits,
             name: format!("{} on {}", offer.provider, offer.device),
         };
@@ -124,7 +124,9 @@ impl Endpoint {
             let domain = &*(*self.domain).ops;
             check("fi_av_open", (domain.av_open)(self.domain, &mut addresses, &mut self.av, none))?;
             self.objects.push(self.av.cast());
-            if (domain.cq_open)(self.domain, &mut queue(FI_WAIT_UNSPEC), &mut self.cq, none) != 0 {
+            if !self.can_sleep
+                || (domain.cq_open)(self.domain, &mut queue(FI_WAIT_UNSPEC), &mut self.cq, none) != 0
+            {
                 self.can_sleep = false;
                 check(
                     "fi_cq_open",

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::net::IpAddr;
 use std::{fmt, mem, ptr};
 
 use once_cell::sync::OnceCell;
@@ -83,12 +84,37 @@ impl fmt::Display for Errno {
 
 /// # Safety
 /// `string` is null or a C string.
-unsafe fn text(string: *const c_char) -> String {
+pub unsafe fn text(string: *const c_char) -> String {
     if string.is_null() {
         return String::new();
     }
     // SAFETY: the caller vouches for a string that is not null.
     unsafe { CStr::from_ptr(string) }.to_string_lossy().into()
+}
+
+/// # Safety
+/// `info` is an entry of libfabric's.
+unsafe fn ip_address(info: &Info) -> Option<IpAddr> {
+    if !matches!(info.addr_format, FI_SOCKADDR | FI_SOCKADDR_IN | FI_SOCKADDR_IN6) {
+        return None;
+    }
+    // SAFETY: in these formats the address is null, or a socket address of the family that it states.
+    unsafe {
+        match c_int::from(info.src_addr.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                Some((*info.src_addr.cast::<libc::sockaddr_in>()).sin_addr.s_addr.to_ne_bytes().into())
+            }
+            libc::AF_INET6 => Some((*info.src_addr.cast::<libc::sockaddr_in6>()).sin6_addr.s6_addr.into()),
+            _ => None,
+        }
+    }
+}
+
+/// The interface to ask of a library. 1.11 has all that we need, but before 1.18 efa does not let its
+/// first two generations of adapter read and write by themselves.
+fn api_version(library: u32) -> u32 {
+    let version = |minor: u32| 1 << 16 | minor;
+    if library >= version(18) { version(18) } else { version(11) }
 }
 
 /// One provider on one device.
@@ -100,7 +126,8 @@ pub struct Offer {
     pub device: String,
     /// For providers that use IP, the subnet.
     pub fabric: String,
-    pub is_ipv6: bool,
+    /// For providers that have one, this host's address.
+    pub address: Option<IpAddr>,
     pub largest_message: usize,
 }
 
@@ -147,7 +174,9 @@ impl Library {
         let (mut offers, mut next) = (Vec::new(), ptr::null_mut());
         // SAFETY: the hints are null or libfabric's own. Each entry that it returns has all its attributes.
         unsafe {
-            if (self.getinfo)(API_VERSION, ptr::null(), ptr::null(), 0, hints, &mut next) != 0 {
+            if (self.getinfo)(api_version((self.version)()), ptr::null(), ptr::null(), 0, hints, &mut next)
+                != 0
+            {
                 return offers;
             }
             LISTS.lock().push(next as usize);
@@ -158,12 +187,20 @@ impl Library {
                     provider: text((*info.fabric_attr).prov_name),
                     device: text((*info.domain_attr).name),
                     fabric: text((*info.fabric_attr).name),
-                    is_ipv6: info.addr_format == FI_SOCKADDR_IN6,
+                    address: ip_address(info),
                     largest_message: (*info.ep_attr).max_msg_size,
                 });
                 next = info.next;
             }
         }
         offers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_library_that_knows_1_18_is_asked_for_it() {
+        assert_eq!([0x1_0011, 0x1_0012, 0x2_0006].map(super::api_version), [0x1_000b, 0x1_0012, 0x1_0012]);
     }
 }

@@ -10,7 +10,8 @@ use libc::iovec;
 
 use super::abi::{self, *};
 use super::endpoint::{Endpoint, check};
-use super::library::Errno;
+use super::library::{self, Errno};
+use super::locked_memory;
 use crate::sys::host;
 use crate::topology::Rank;
 use crate::transport::fabric::{Fabric, *};
@@ -27,7 +28,8 @@ impl Errno {
     }
 
     fn fault(self, call: &str) -> Fault {
-        Fault { is_local: self.is_local(), text: format!("{call}: {self}") }
+        let hint = if self.0 == libc::ENOMEM { locked_memory::hint() } else { String::new() };
+        Fault { is_local: self.is_local(), text: format!("{call}: {self}{hint}") }
     }
 }
 
@@ -62,10 +64,23 @@ impl Endpoint {
             (((*(*self.cq).ops).readerr)(self.cq, &mut error, 0), error)
         };
         let (tag, errno) = (self.tag(error.op_context), Errno(error.err.abs()));
-        (status > 0 && (tag.is_some() || errno != Errno(libc::ECANCELED))).then(|| Completion {
-            tag,
-            outcome: Err(Fault { is_local: errno.is_local(), text: errno.to_string() }),
-        })
+        (status > 0 && (tag.is_some() || errno != Errno(libc::ECANCELED)))
+            .then(|| Completion { tag, outcome: Err(errno.fault(&self.describe(&error))) })
+    }
+
+    /// With the provider's own code, which is often all that tells one cause from another.
+    fn describe(&self, error: &CqError) -> String {
+        let (code, mut space) = (error.prov_errno, [0; 256]);
+        if code == 0 {
+            return "an operation failed".to_owned();
+        }
+        // SAFETY: the entry's data lasts until the queue's next read. The call returns null or a C
+        // string, and leaves the last byte of `space` at 0.
+        let words = unsafe {
+            let strerror = (*(*self.cq).ops).strerror;
+            library::text(strerror(self.cq, code, error.err_data, space.as_mut_ptr(), space.len() - 1))
+        };
+        format!("an operation failed with the provider's code {code} ({words})")
     }
 }
 

@@ -1,11 +1,14 @@
-//! Which providers and devices this host can use, best first.
+//! Which providers and devices this host can use, best first, and why it cannot use the others.
 
+use std::cmp::Reverse;
+
+use gasnet_job::signals::keeping_handlers;
+
+use super::hardware::Adapter;
 use super::library::{self, Offer};
-use crate::config::settings::network::OFI_DEVICE;
-use crate::sys::environment;
-use crate::sys::host::Resource;
+use super::locked_memory::Budget;
+use super::named_device::NamedDevice;
 use crate::transport::fabric::LARGEST_FRAME;
-use gasnet_job::signals;
 
 /// Fastest first. `psm3` comes late because it also offers itself on plain Ethernet; on its own
 /// hardware `verbs` is there too.
@@ -15,39 +18,114 @@ const PREFERENCE: &[&str] =
 /// Interfaces that lead to this host's containers and guests, and not to other hosts.
 const LOCAL_BRIDGES: &[&str] = &["docker", "virbr", "br-", "cni", "podman", "lxcbr"];
 
+/// The provider that reaches the device: `verbs` for `verbs;ofi_rxm`.
+pub fn core_of(provider: &str) -> &str {
+    provider.split(';').next().unwrap_or(provider)
+}
+
 /// Whether the provider runs on the kernel's sockets, and so pins no memory and moves no data unpolled.
 pub fn uses_sockets(provider: &str) -> bool {
-    matches!(provider.split(';').next(), Some("tcp" | "net" | "udp" | "sockets"))
+    matches!(core_of(provider), "tcp" | "net" | "udp" | "sockets")
+}
+
+/// Whether the provider is one for a fast network's hardware.
+pub fn is_fast(provider: &str) -> bool {
+    PREFERENCE.iter().take_while(|name| !uses_sockets(name)).any(|&name| name == provider)
+}
+
+/// Whether to wait in the provider. That a queue opens for it shows nothing: psm3 then fails, opx
+/// aborts, and cxi is slower at all times.
+pub fn can_sleep(provider: &str) -> bool {
+    matches!(provider, "tcp" | "net" | "sockets") || provider.ends_with(";ofi_rxm")
+}
+
+/// A provider that this rank cannot use.
+pub struct Refusal {
+    pub provider: String,
+    pub reason: String,
+    /// Whether it is only what the user has asked for.
+    pub is_wish: bool,
 }
 
 pub struct Survey {
-    /// The best device of each provider.
-    pub usable: Vec<Offer>,
-    /// For each of the other providers, its name and the reason.
-    pub refusals: Vec<String>,
+    /// The offers of each provider, best first in both respects.
+    pub usable: Vec<Vec<Offer>>,
+    pub refusals: Vec<Refusal>,
+    /// What to add if no provider works.
+    pub last_word: Option<String>,
+    pub version: String,
 }
 
-/// What the user and the job's shape ask of a device.
-struct Wishes {
+/// What the user, the host and the job's shape ask of a device.
+#[derive(Default)]
+pub struct Wishes {
     spans_hosts: bool,
-    device: Option<String>,
+    device: Option<NamedDevice>,
     /// `FI_TCP_IFACE`, which users set without knowing that `net` would ignore it.
     interface: Option<String>,
+    /// `FI_PROVIDER`.
     providers: String,
+    pub adapters: Vec<Adapter>,
 }
 
 impl Wishes {
-    fn objection(&self, offer: &Offer) -> Option<String> {
-        let is_ip = uses_sockets(&offer.provider) || offer.provider == "psm3";
+    pub fn read(spans_hosts: bool, device: Option<NamedDevice>, adapters: Vec<Adapter>) -> Self {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let providers = variable("FI_PROVIDER").unwrap_or_default().to_lowercase();
+        Self { spans_hosts, device, interface: variable("FI_TCP_IFACE"), providers, adapters }
+    }
+
+    fn position(&self, provider: &str) -> Option<usize> {
+        let mut names = self.providers.trim_start_matches('^').split(',').map(str::trim);
+        names.position(|name| name == provider || name == core_of(provider))
+    }
+
+    /// Why libfabric is told to leave the provider out.
+    pub fn exclusion(&self, provider: &str) -> Option<String> {
+        let is_excluded = self.providers.starts_with('^') == self.position(provider).is_some();
+        (is_excluded && !self.providers.is_empty())
+            .then(|| format!("FI_PROVIDER='{}' leaves it out", self.providers))
+    }
+
+    /// Lower is better.
+    pub fn merit(&self, provider: &str) -> (usize, usize) {
+        let preferred = PREFERENCE.iter().position(|&name| name == provider);
+        (self.position(provider).unwrap_or(usize::MAX), preferred.unwrap_or(usize::MAX))
+    }
+
+    fn sorted(&self, mut offers: Vec<Offer>) -> Vec<Offer> {
+        offers.sort_by_cached_key(|offer| {
+            let is_bridge = LOCAL_BRIDGES.iter().any(|prefix| offer.device.starts_with(prefix));
+            let speed = self.adapters.iter().find(|it| it.is_called(&offer.device)).map(|it| it.speed);
+            (
+                self.merit(&offer.provider),
+                is_bridge,
+                offer.address.is_some_and(|it| it.is_ipv6()),
+                Reverse(speed),
+            )
+        });
+        offers
+    }
+
+    fn unmet_wish(&self, provider: &str, device: &str) -> Option<String> {
+        if let Some(NamedDevice { name, setting }) = &self.device {
+            let is_named = device == name || device.strip_suffix("-rdm") == Some(name);
+            return (!is_named).then(|| format!("it has no device '{name}' ({setting})"));
+        }
+        let interface = self.interface.as_ref().filter(|_| uses_sockets(provider) || provider == "psm3")?;
+        (interface != device).then(|| format!("it has no interface '{interface}' (FI_TCP_IFACE)"))
+    }
+
+    fn flaw(&self, offer: &Offer) -> Option<String> {
         let is_loopback = offer.device == "lo";
-        if offer.largest_message < LARGEST_FRAME {
-            Some(format!("its messages hold only {} bytes", offer.largest_message))
+        let is_named = self.device.is_some() || self.interface.as_ref() == Some(&offer.device);
+        // efa-direct states the limit of its writes, and its messages hold one packet.
+        if offer.largest_message < LARGEST_FRAME || offer.fabric == "efa-direct" {
+            Some(format!("its messages hold less than {LARGEST_FRAME} bytes"))
         } else if self.spans_hosts && matches!(&*offer.provider, "shm" | "sm2") {
             Some("it works only within a host".to_owned())
-        } else if let Some(device) = &self.device {
-            (*device != offer.device).then(|| format!("it has no device '{device}' (GASNET_OFI_DEVICE)"))
-        } else if let Some(interface) = self.interface.as_ref().filter(|_| is_ip) {
-            (*interface != offer.device).then(|| format!("it has no interface '{interface}' (FI_TCP_IFACE)"))
+        } else if is_named {
+            None
         } else if self.spans_hosts && (is_loopback || offer.fabric.starts_with("fe80:")) {
             Some("it has no interface that reaches other hosts".to_owned())
         } else if !self.spans_hosts && uses_sockets(&offer.provider) && !is_loopback {
@@ -57,82 +135,61 @@ impl Wishes {
         }
     }
 
-    /// Lower is better.
-    fn order(&self, offer: &Offer) -> impl Ord + use<> {
-        let requested = self.providers.split(',').position(|name| name.trim() == offer.provider);
-        let preferred = PREFERENCE.iter().position(|&name| name == offer.provider);
-        let is_bridge = LOCAL_BRIDGES.iter().any(|prefix| offer.device.starts_with(prefix));
-        (requested.unwrap_or(usize::MAX), preferred.unwrap_or(usize::MAX), is_bridge, offer.is_ipv6)
+    /// `flaw` is what is wrong with the device, if the user has not ruled it out.
+    fn refusal(&self, provider: &str, device: &str, flaw: Option<String>) -> Option<Refusal> {
+        let unmet = self.unmet_wish(provider, device);
+        Some(Refusal { provider: provider.to_owned(), is_wish: unmet.is_some(), reason: unmet.or(flaw)? })
     }
 }
 
-/// Settings that providers read as they start, for a job of `size` ranks with the public name `job`.
-pub fn prepare(size: u32, job: u64) {
-    // A socket provider keeps a descriptor for each peer.
-    let files = Resource(libc::RLIMIT_NOFILE as _);
-    if files.limit().is_some_and(|limit| limit < 2 * u64::from(size)) {
-        files.maximize();
-    }
-    environment::suggest("FI_UNIVERSE_SIZE", &size.to_string());
-    // Without this, cxi ends the job when unexpected messages fill the adapter's own lists.
-    environment::suggest("FI_CXI_RX_MATCH_MODE", "hybrid");
-    let uuid = format!("00000000-0000-4000-{:04x}-{:012x}", job >> 48, job << 16 >> 16);
-    environment::suggest("FI_PSM2_UUID", &uuid);
-    environment::suggest("FI_PSM3_UUID", &uuid);
-}
-
-pub fn survey(spans_hosts: bool) -> Result<Survey, String> {
+pub fn survey(wishes: &Wishes, budget: Budget) -> Result<Survey, String> {
     let library = library::load()?;
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let wishes = Wishes {
-        spans_hosts,
-        device: OFI_DEVICE.get().clone(),
-        interface: variable("FI_TCP_IFACE"),
-        providers: variable("FI_PROVIDER").unwrap_or_default().to_lowercase(),
+    let offers = wishes.sorted(library.suitable_offers());
+    let unoffered = wishes.adapters.iter().filter(|adapter| {
+        wishes.exclusion(adapter.provider).is_none()
+            && !offers.iter().any(|it| it.provider == adapter.provider)
+    });
+    let explain = |adapter: &Adapter| {
+        let flaw = budget.shortage(adapter.provider).unwrap_or_else(|| adapter.why_unoffered());
+        wishes.refusal(adapter.provider, &adapter.name, Some(flaw))
     };
-    let mut offers = library.suitable_offers();
-    offers.sort_by_key(|offer| wishes.order(offer));
-
-    let (mut usable, mut refused) = (Vec::<Offer>::new(), Vec::new());
-    for offer in offers {
-        match wishes.objection(&offer) {
-            Some(objection) => refused.push((offer.provider, objection)),
-            None if usable.iter().any(|better| better.provider == offer.provider) => {}
-            None => usable.push(offer),
-        }
-    }
-    if usable.is_empty() && refused.is_empty() {
+    let mut refusals: Vec<_> = unoffered.filter_map(explain).collect();
+    if offers.is_empty() {
         let reason = "it has no reliable endpoint with messages, RMA and delivery completion";
-        refused.extend(library.all_offers().into_iter().map(|offer| (offer.provider, reason.to_owned())));
+        let refuse = |it: Offer| Refusal { provider: it.provider, reason: reason.to_owned(), is_wish: false };
+        refusals.extend(library.all_offers().into_iter().map(refuse));
     }
 
-    let mut named: Vec<_> = usable.iter().map(|offer| offer.provider.clone()).collect();
-    let mut refusals = Vec::new();
-    for (provider, reason) in refused {
-        if !named.contains(&provider) {
-            refusals.push(format!("{provider}: {reason}"));
-            named.push(provider);
+    let mut usable = Vec::<Vec<Offer>>::new();
+    for offer in offers {
+        let flaw = budget.shortage(&offer.provider).or_else(|| wishes.flaw(&offer));
+        let kin = usable.iter_mut().find(|kin| kin[0].provider == offer.provider);
+        match (wishes.refusal(&offer.provider, &offer.device, flaw), kin) {
+            (Some(refusal), _) => refusals.push(refusal),
+            (None, Some(kin)) => kin.push(offer),
+            (None, None) => usable.push(vec![offer]),
         }
     }
-    if usable.is_empty() && !wishes.providers.is_empty() {
-        let (version, wanted) = (library.version(), wishes.providers);
-        refusals
-            .push(format!("libfabric {version} has nothing else here that FI_PROVIDER='{wanted}' allows"));
-    } else if named.is_empty() {
-        refusals.push(format!("libfabric {} finds no network on this host", library.version()));
-    }
-    Ok(Survey { usable, refusals })
+
+    // One reason for each provider: what is wrong with the device that the user wants, if that is there.
+    refusals.retain(|refusal| !usable.iter().any(|kin| kin[0].provider == refusal.provider));
+    refusals.sort_by_cached_key(|it| (wishes.merit(&it.provider), it.provider.clone(), it.is_wish));
+    refusals.dedup_by(|later, first| later.provider == first.provider);
+    let version = library.version();
+    let last_word = match &*wishes.providers {
+        "" => (usable.is_empty() && refusals.is_empty()).then(|| "finds no network on this host".to_owned()),
+        wanted => Some(format!("has nothing else here that FI_PROVIDER='{wanted}' allows")),
+    };
+    let last_word = last_word.map(|words| format!("libfabric {version} {words}"));
+    Ok(Survey { usable, refusals, last_word, version })
 }
 
-/// The providers on this host, for `gasnetrun --info`. It needs no job.
+/// The providers on this host with their devices, for `gasnetrun --info`. It needs no job.
 pub fn describe() -> String {
-    signals::keeping_handlers(|| {
+    keeping_handlers(|| {
         let library = library::load()?;
-        let mut offers = library.suitable_offers();
-        let wishes = Wishes { spans_hosts: true, device: None, interface: None, providers: String::new() };
-        offers.sort_by_key(|offer| wishes.order(offer));
         let mut providers: Vec<(String, Vec<String>)> = Vec::new();
-        for Offer { provider, device, .. } in offers {
+        for Offer { provider, device, .. } in Wishes::default().sorted(library.suitable_offers()) {
             match providers.iter_mut().find(|(name, _)| *name == provider) {
                 Some((_, devices)) if devices.contains(&device) => {}
                 Some((_, devices)) => devices.push(device),
@@ -145,4 +202,25 @@ pub fn describe() -> String {
         Ok(format!("{list}, in version {}", library.version()))
     })
     .unwrap_or_else(|error: String| format!("none: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn asking(providers: &str) -> Wishes {
+        Wishes { providers: providers.into(), ..Wishes::default() }
+    }
+
+    #[test]
+    fn fi_provider_orders_and_excludes() {
+        let (verbs, tcp) = ("verbs;ofi_rxm", "tcp;ofi_rxm");
+        assert!(asking("").merit(verbs) < asking("").merit(tcp));
+        assert!(asking("tcp, verbs").merit(tcp) < asking("tcp, verbs").merit(verbs));
+        for (providers, is_excluded) in
+            [("", false), ("verbs", false), ("^tcp", false), ("tcp", true), ("^net,verbs", true)]
+        {
+            assert_eq!(asking(providers).exclusion(verbs).is_some(), is_excluded, "{providers}");
+        }
+    }
 }

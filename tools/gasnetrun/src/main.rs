@@ -2,6 +2,7 @@
 
 mod agents;
 mod attendant;
+mod check;
 mod handover;
 mod hosts;
 #[allow(unsafe_code)]
@@ -49,6 +50,11 @@ fn serve(name: &str, request: Request) -> Result<(), String> {
         Request::Help => print(&options::help(name)),
         Request::Version => print(&format!("{name} (gasnet-rs) {}\n", env!("CARGO_PKG_VERSION"))),
         Request::Info => info::print(),
+        Request::Check(launch) => {
+            let hosts = placement::Surroundings::read(&launch)?.host_count();
+            start(name, &check::job(launch, hosts)?)
+        }
+        Request::CheckAsRank => info::check(),
         Request::Resume(encoded) => {
             let command = handover::resume(&encoded)?;
             attendant::attend(name).map_err(|error| format!("cannot start the rank: {error}"))?;

@@ -74,6 +74,8 @@ pub enum Request {
     Help,
     Version,
     Info,
+    Check(Launch),
+    CheckAsRank,
     Resume(Vec<OsString>),
     Agent,
     Worker(Vec<OsString>),
@@ -95,6 +97,7 @@ Usage: {name} -n RANKS [options] [--] program [arguments]
   -v              say what is started
   -t              say what would be started, and start nothing
   -k, -depth N    accepted for upstream's scripts; -k implies -v
+  --check         start a small job that tests and measures the network; it needs no -n
   --info          print the transports, providers, limits and settings
   --version       print the version
 
@@ -125,12 +128,14 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
     let conduit = if is_amudprun { "udp" } else { name.strip_prefix("gasnetrun_").unwrap_or_default() };
     let verbose = parsed("GASNET_SPAWN_VERBOSE", "no")?;
     let mut launch = Launch { is_amudprun, conduit: conduit.to_owned(), verbose, ..Launch::default() };
+    let mut is_check = false;
     while let Some(raw) = words.next() {
         let word = raw.to_string_lossy();
         match &*word {
             "--" => break,
             AGENT => return Ok(Request::Agent),
             WORKER => return Ok(Request::Worker(words.collect())),
+            crate::check::AS_RANK => return Ok(Request::CheckAsRank),
             RESUME => {
                 let encoded: Vec<_> = words.collect();
                 return if encoded.is_empty() { Err(no_program()) } else { Ok(Request::Resume(encoded)) };
@@ -150,6 +155,7 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
             "-h" | "-H" | "-help" => return Ok(Request::Help),
             "-version" => return Ok(Request::Version),
             "-info" => return Ok(Request::Info),
+            "-check" => is_check = true,
             "-n" | "-np" => launch.ranks = count(option, &value()?, 1)?,
             "-N" if launch.is_amudprun => launch.ranks = count(option, &value()?, 1)?,
             "-N" => launch.hosts = Some(count(option, &value()?, 1)?),
@@ -174,6 +180,10 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
         }
     }
     launch.command.extend(words);
+    if is_check {
+        check_exported(&launch)?;
+        return Ok(Request::Check(launch));
+    }
     check(&launch)?;
     Ok(Request::Launch(launch))
 }
@@ -189,6 +199,10 @@ fn check(launch: &Launch) -> Result<(), String> {
     if launch.ranks == 0 {
         return Err("-n is missing: say how many ranks to start".to_owned());
     }
+    check_exported(launch)
+}
+
+fn check_exported(launch: &Launch) -> Result<(), String> {
     if let Some(assignment) = launch.exported.iter().find(|name| name.contains('=')) {
         return Err(format!("-E takes names, not '{assignment}': set the variable in the environment"));
     }

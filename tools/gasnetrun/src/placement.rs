@@ -50,6 +50,15 @@ fn chosen_spawner(launch: &Launch) -> Result<Option<Spawner>, String> {
 }
 
 impl Surroundings {
+    /// How many hosts are listed or allocated.
+    pub fn host_count(&self) -> u32 {
+        if self.listed.entries.is_empty() {
+            self.slurm_hosts.unwrap_or(1)
+        } else {
+            self.listed.entries.len() as u32
+        }
+    }
+
     pub fn read(launch: &Launch) -> Result<Self, String> {
         let spawner = chosen_spawner(launch)?;
         if matches!(spawner, Some(Spawner::Fork | Spawner::Custom)) {

@@ -1,0 +1,108 @@
+//! The job behind `gasnetrun --check`: it measures the network from each adapter of each host.
+
+mod measure;
+mod report;
+
+use std::io::Write;
+
+use super::offer;
+use crate::bootstrap::Arguments;
+use crate::error::fatal;
+use crate::sys::{environment, host, lockable};
+use crate::topology::{self, Call, Place, Rank};
+use crate::transport::ofi;
+use crate::{am, coll, ending, team};
+use report::Row;
+
+const CALL: Call = "gasnetrun --check";
+
+fn gather(mine: &str) -> Vec<String> {
+    let all = coll::all_gather_bytes(CALL, team::world(CALL), mine.as_bytes());
+    all.iter().map(|bytes| String::from_utf8_lossy(bytes).into()).collect()
+}
+
+fn barrier() {
+    am::blocking(CALL, |operation| coll::barrier(CALL, team::world(CALL), operation));
+}
+
+/// The rank in the same place on the next host, which is likely to be on the same rail. With one
+/// host it is the next rank.
+fn partner_of(rank: Rank, places: &[Place]) -> Rank {
+    let ranks_on =
+        |host| (0..).zip(places).filter(move |(_, place)| place.host == host).map(|(rank, _)| rank);
+    let (host, hosts) = (places[rank as usize].host, places.iter().map(|place| place.host + 1).max());
+    let position = ranks_on(host).take_while(|&other: &Rank| other < rank).count();
+    let there: Vec<_> = ranks_on((host + 1) % hosts.unwrap_or(1)).collect();
+    there[(position + usize::from(hosts == Some(1))) % there.len()]
+}
+
+/// Runs as one rank of the job. Rank 0 prints the report, and the job's status is 1 if that holds a problem.
+pub fn run() -> ! {
+    // Ranks that shared memory would not show the network, and the report repeats start-up's warnings.
+    for name in ["GASNET_SUPERNODE_MAXSIZE", "GASNET_QUIET"] {
+        environment::take(name);
+        environment::suggest(name, "1");
+    }
+    super::start(c"CHECK", 0, &mut Arguments::default());
+    let topology = topology::get();
+    let network = ofi::chosen().unwrap_or_else(|| fatal!("{CALL} needs two ranks that use the network"));
+    measure::attach().unwrap_or_else(|error| fatal!("{CALL}: {error}"));
+
+    let (hosts, devices) = (gather(&host::name().to_string_lossy()), gather(&network.device));
+    let on_host = &topology.host.members;
+    let sharers: Vec<_> = on_host.iter().filter(|&&rank| devices[rank as usize] == network.device).collect();
+    let partner = (*sharers[0] == topology.rank).then(|| partner_of(topology.rank, topology.places));
+    // A round trip would be slower while others send their large blocks.
+    let round_trip = partner.map(measure::round_trip);
+    barrier();
+    let row = partner.zip(round_trip).map(|(partner, round_trip)| {
+        let (bandwidth, is_intact) = measure::bandwidth(partner);
+        let partner = format!("{} ({})", hosts[partner as usize], devices[partner as usize]);
+        let mut problems: Vec<_> = network.complaint.iter().cloned().collect();
+        problems.extend(offer::shortage(CALL));
+        if !is_intact {
+            problems.push(format!(
+                "data put to {partner} came back changed; try another provider with FI_PROVIDER"
+            ));
+        }
+        Row {
+            host: hosts[topology.rank as usize].clone(),
+            provider: network.provider.clone(),
+            device: network.device.clone(),
+            version: network.version.clone(),
+            ranks: sharers.len(),
+            locked_memory: lockable::limit(),
+            largest_segment: offer::local(CALL) as u64,
+            partner,
+            round_trip,
+            bandwidth,
+            problems,
+        }
+    });
+
+    let rows = gather(&row.as_ref().map(Row::encode).unwrap_or_default());
+    let rows: Vec<_> = rows.iter().filter_map(|text| Row::decode(text)).collect();
+    if topology.rank == 0 {
+        // A reader that has gone away has seen what it wanted.
+        let _ = std::io::stdout().write_all(report::compose(&rows).as_bytes());
+    }
+    barrier();
+    ending::exit(rows.iter().any(|row| !row.problems.is_empty()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn partners(hosts: &[u32]) -> Vec<Rank> {
+        let places: Vec<_> = hosts.iter().map(|&host| Place { host, neighbourhood: 0 }).collect();
+        (0..hosts.len() as Rank).map(|rank| partner_of(rank, &places)).collect()
+    }
+
+    #[test]
+    fn each_rank_measures_to_another_host_if_there_is_one() {
+        assert_eq!(partners(&[0, 0, 0]), [1, 2, 0]);
+        assert_eq!(partners(&[0, 0, 1, 1, 2]), [2, 3, 4, 4, 0]);
+        assert_eq!(partners(&[0, 1, 0, 1]), [1, 0, 3, 2]);
+    }
+}
