@@ -14,7 +14,7 @@ pub fn online() -> usize {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
 }
 
-/// Confines the calling thread to one CPU.
+/// Confines the calling thread to one CPU. rustix's mask would stop at 1,024 of them.
 pub fn pin(cpu: usize) -> io::Result<()> {
     let mut mask = vec![0u64; cpu / 64 + 1];
     mask[cpu / 64] = 1 << (cpu % 64);

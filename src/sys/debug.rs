@@ -27,8 +27,8 @@ pub fn add_signal_stack() {
 
 /// Lets a debugger attach although it is not an ancestor.
 pub fn admit_debugger() {
-    // SAFETY: this option reads no memory.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+    // A kernel that refuses this has no such restriction.
+    let _ = rustix::process::set_ptracer(rustix::process::PTracer::Any);
 }
 
 /// Writes to a descriptor that belongs to the client.

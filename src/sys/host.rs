@@ -1,29 +1,25 @@
 //! The host's name, memory and clock, and the resource limits of this process.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use super::memory::page_size;
 
 pub fn name() -> CString {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is longer than the length given, so its last byte stays 0.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_owned()
+    rustix::system::uname().nodename().to_owned()
 }
 
 pub fn physical_memory() -> u64 {
-    // SAFETY: sysconf has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    pages.max(0) as u64 * page_size() as u64
+    let host = rustix::system::sysinfo();
+    host.totalram * u64::from(host.mem_unit)
 }
 
 /// Nanoseconds on a clock that all processes of the host share.
 #[inline]
 pub fn monotonic_ns() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    let now = clock_gettime(ClockId::Monotonic);
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
@@ -39,7 +35,7 @@ pub fn address_space_in_use() -> u64 {
     pages * page_size() as u64
 }
 
-/// One of the `RLIMIT_*` resources.
+/// One of the `RLIMIT_*` resources, by number, since C clients name them so.
 #[derive(Clone, Copy)]
 pub struct Resource(pub i32);
 

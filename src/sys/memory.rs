@@ -5,17 +5,15 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::ptr;
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+pub use rustix::param::page_size;
 
-pub fn page_size() -> usize {
-    // SAFETY: sysconf has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 /// A file with no name in any directory: it vanishes with its last user, and the size of
 /// `/dev/shm` does not limit it.
@@ -29,7 +27,10 @@ impl SharedFile {
     /// Sets the length and maps all of it. Every process must ask for the same length.
     pub fn map(&self, len: usize) -> io::Result<Mapping> {
         ftruncate(&self.0, len as u64)?;
-        Mapping::new(len, libc::MAP_SHARED, self.0.as_raw_fd())
+        let flags = MapFlags::SHARED | MapFlags::NORESERVE;
+        // SAFETY: the kernel picks the address, so no existing memory is replaced.
+        let start = unsafe { mmap(ptr::null_mut(), len, READ_WRITE, flags, &self.0, 0)? };
+        Ok(Mapping { address: start as usize, len })
     }
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
@@ -103,24 +104,16 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn private(len: usize) -> io::Result<Self> {
-        Self::new(len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)
-    }
-
-    fn new(len: usize, flags: i32, descriptor: RawFd) -> io::Result<Self> {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: the kernel picks the address, so no existing memory is replaced.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), len, access, flags | libc::MAP_NORESERVE, descriptor, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
+        let start = unsafe { mmap_anonymous(ptr::null_mut(), len, READ_WRITE, flags)? };
         Ok(Self { address: start as usize, len })
     }
 
     /// Asks for transparent huge pages. A system that has none to offer keeps the small ones.
     pub fn with_huge_pages(self) -> Self {
         // SAFETY: this value owns the range, and the advice does not change its contents.
-        unsafe { libc::madvise(self.address as *mut _, self.len, libc::MADV_HUGEPAGE) };
+        let _ = unsafe { madvise(self.address as *mut _, self.len, Advice::LinuxHugepage) };
         self
     }
 
@@ -137,7 +130,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this value owns the range, and hands out no reference that outlives it.
-        unsafe { libc::munmap(self.address as *mut _, self.len) };
+        let _ = unsafe { munmap(self.address as *mut _, self.len) };
     }
 }
 
@@ -145,7 +138,7 @@ impl Drop for Mapping {
 pub fn populate(address: usize, len: usize) {
     let start = address / page_size() * page_size();
     // SAFETY: this advice changes no contents, and fails for a range that is not mapped.
-    unsafe { libc::madvise(start as _, address + len - start, libc::MADV_POPULATE_WRITE) };
+    let _ = unsafe { madvise(start as _, address + len - start, Advice::LinuxPopulateWrite) };
 }
 
 /// `memmove`, without the call for the sizes of single values.

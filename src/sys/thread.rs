@@ -19,7 +19,8 @@ pub fn declare_threading(wants_threads: bool) {
     THREADED.store(promised_before || wants_threads, Relaxed);
 }
 
-/// The kernel's number for the calling thread, which is never 0.
+/// The kernel's number for the calling thread, which is never 0. rustix's call may use `dlsym`,
+/// which a signal handler must not.
 pub fn id() -> u32 {
     // SAFETY: the call touches no memory.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }

@@ -5,10 +5,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
 use crate::MAX_LOCAL_RANKS;
 
@@ -60,13 +63,7 @@ pub fn claim(file: &File, number: u32) -> bool {
 
 impl Board {
     pub fn create(size: u32) -> io::Result<(File, &'static Self)> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"gasnet-job".as_ptr(), 0) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let file = File::from(memfd_create(c"gasnet-job", MemfdFlags::empty())?);
         file.set_len(size_of::<Self>() as u64)?;
         file.write_all_at(&MAGIC, 0)?;
         let board = Self::map(&file)?;
@@ -82,13 +79,9 @@ impl Board {
         if magic != MAGIC {
             return Err(io::Error::other("it is not from this version of gasnetrun"));
         }
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        let (length, descriptor) = (size_of::<Self>(), file.as_raw_fd());
+        let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let address = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, descriptor, 0) };
-        if address == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
+        let address = unsafe { mmap(ptr::null_mut(), size_of::<Self>(), access, MapFlags::SHARED, file, 0)? };
         // SAFETY: the mapping is aligned and never removed, the magic number shows that the file
         // is long enough, and every field is an atomic for which any bits are valid.
         Ok(unsafe { &*address.cast() })

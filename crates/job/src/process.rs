@@ -2,55 +2,47 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use libc::{c_int, pid_t};
 use rustix::fs::{Mode, OFlags};
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{self, Pid, Resource, Signal, WaitOptions, getrlimit, setrlimit};
 use rustix::stdio;
 
 /// Forks a child that dies with this process. Returns its id here and `None` in the child.
-pub fn fork_dependent() -> io::Result<Option<pid_t>> {
+pub fn fork_dependent() -> io::Result<Option<Pid>> {
+    let parent = process::getpid();
     // SAFETY: the child goes on with only this thread. The C library keeps its allocator and
     // streams usable across the fork, and the caller holds no lock of its own.
-    unsafe {
-        let parent = libc::getpid();
-        match libc::fork() {
-            -1 => Err(io::Error::last_os_error()),
-            0 => {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                if libc::getppid() != parent {
-                    libc::_exit(1);
-                }
-                Ok(None)
-            }
-            child => Ok(Some(child)),
+    let child = match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        id => Pid::from_raw(id),
+    };
+    if child.is_none() {
+        // The call fails only for a number that is no signal.
+        let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+        if process::getppid() != Some(parent) {
+            exit_now(1);
         }
     }
+    Ok(child)
 }
 
 /// Collects a child that has ended, if there is one.
-pub fn reap() -> Option<(pid_t, ExitStatus)> {
-    let mut status = 0;
-    // SAFETY: `status` outlives the call.
-    let child = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
-    (child > 0).then(|| (child, ExitStatus::from_raw(status)))
+pub fn reap() -> Option<(Pid, ExitStatus)> {
+    let (child, status) = process::wait(WaitOptions::NOHANG).ok()??;
+    Some((child, ExitStatus::from_raw(status.as_raw())))
 }
 
-/// Signals a child that has not been collected, so that its id cannot have been reused.
-pub fn kill(child: pid_t, signal: c_int) {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::kill(child, signal) };
+/// Signals this process, or a child that has not been collected, so that its id cannot have been reused.
+pub fn kill(target: Pid, signal: i32) {
+    // It fails only for a child that has become another user's.
+    Signal::from_named_raw(signal).map(|signal| process::kill_process(target, signal));
 }
 
 /// Makes standard input read as empty.
 pub fn silence_input() -> io::Result<()> {
-    let nothing = File::open("/dev/null")?;
-    // SAFETY: descriptor 0 stays open, so whoever uses it is not left with a stale number.
-    unsafe { libc::dup2(nothing.as_raw_fd(), libc::STDIN_FILENO) };
-    Ok(())
+    Ok(stdio::dup2_stdin(File::open("/dev/null")?)?)
 }
 
 /// Opens `/dev/null` on whichever standard descriptors are closed. Otherwise a file or socket of the
@@ -78,9 +70,8 @@ pub fn allow_more_files(count: u64) -> u64 {
 
 /// Writes a line to standard error in one piece and without a lock.
 pub fn say(speaker: &str, message: impl std::fmt::Display) {
-    let line = format!("{speaker}: {message}\n");
-    // SAFETY: the pointer and length describe `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    // There is nowhere left to report a failure.
+    let _ = rustix::io::write(stdio::stderr(), format!("{speaker}: {message}\n").as_bytes());
 }
 
 /// Ends the process without running its exit hooks.

@@ -1,6 +1,6 @@
 //! The process that starts a job's ranks, watches them and exits with the job's status.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::IntoRawFd;
@@ -9,7 +9,8 @@ use std::process::ExitStatus;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, pid_t};
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
+use rustix::process::Pid;
 
 use crate::board::{Board, Stage};
 use crate::ending::{Cause, How, Step, Timeline};
@@ -45,7 +46,7 @@ pub fn fork_ranks(size: u32) -> io::Result<Role> {
     let (quit_reader, quit_pipe) = tripwire::pipe()?;
     let (kill_reader, kill_pipe) = tripwire::pipe()?;
     let inbox = Inbox::open(&WATCHED_SIGNALS, &board.news);
-    let mut children = BTreeMap::new();
+    let mut children = HashMap::new();
     for rank in 0..size {
         match process::fork_dependent() {
             Ok(Some(child)) => children.insert(child, rank),
@@ -88,7 +89,7 @@ pub struct Supervisor {
     board: &'static Board,
     inbox: Inbox,
     /// The rank of each child that has not been collected.
-    children: BTreeMap<pid_t, u32>,
+    children: HashMap<Pid, u32>,
     quit_pipe: File,
     /// Closes when this process ends, however it does, and that kills every rank.
     _kill_pipe: File,
@@ -179,7 +180,7 @@ impl Supervisor {
         }
     }
 
-    fn bury(&mut self, child: pid_t, status: ExitStatus, now: Instant) {
+    fn bury(&mut self, child: Pid, status: ExitStatus, now: Instant) {
         let Some(rank) = self.children.remove(&child) else {
             return;
         };

@@ -6,10 +6,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 use libc::c_int;
+use rustix::fs::{OFlags, fcntl_setfl};
 
 /// From `<linux/fcntl.h>`.
 const F_SETSIG: c_int = 10;
@@ -23,11 +24,8 @@ fn check(result: c_int) -> io::Result<()> {
 
 /// Returns the ranks' end and the supervisor's end. Both survive `exec`.
 pub fn pipe() -> io::Result<(File, File)> {
-    let mut ends = [0; 2];
-    // SAFETY: `ends` has room for the two descriptors.
-    check(unsafe { libc::pipe(ends.as_mut_ptr()) })?;
-    // SAFETY: the descriptors are new, so nothing else owns them.
-    Ok(unsafe { (File::from_raw_fd(ends[0]), File::from_raw_fd(ends[1])) })
+    let (reader, writer) = rustix::pipe::pipe()?;
+    Ok((reader.into(), writer.into()))
 }
 
 /// Opens an inherited descriptor afresh. Who gets the signal is a property of the open file, which
@@ -51,16 +49,16 @@ pub fn arm(inherited: RawFd, signal: c_int) -> io::Result<(File, bool)> {
     let descriptor = pipe.as_raw_fd();
     // SAFETY: these commands take integers and affect only the file opened above.
     unsafe {
-        check(libc::fcntl(descriptor, libc::F_SETOWN, libc::getpid()))?;
+        check(libc::fcntl(descriptor, libc::F_SETOWN, std::process::id()))?;
         check(libc::fcntl(descriptor, F_SETSIG, signal))?;
-        check(libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK))?;
     }
+    fcntl_setfl(&pipe, OFlags::ASYNC | OFlags::NONBLOCK)?;
     let alive = !matches!(pipe.read(&mut [0]), Ok(0));
     Ok((pipe, alive))
 }
 
 /// Undoes [`arm`]. Safe in a signal handler.
 pub fn disarm(pipe: &File) {
-    // SAFETY: the command takes an integer and affects only this file.
-    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+    // It cannot fail for an open pipe.
+    let _ = fcntl_setfl(pipe, OFlags::NONBLOCK);
 }

@@ -266,7 +266,7 @@ impl Watcher {
                     say("gasnet", reason);
                 }
                 if !self.exiting {
-                    process::kill(std::process::id() as _, libc::SIGQUIT);
+                    process::kill(rustix::process::getpid(), libc::SIGQUIT);
                 }
             }
             Some(Step::Kill) => self.abandoned = !self.exiting,
