@@ -62,7 +62,7 @@ fn has_every_tail(outcome: &Outcome) -> bool {
 #[test]
 fn one_rank_s_status_is_the_job_s() {
     at_once(["exit_while_others_compute", "return_while_others_wait", "exit_in_handler"], |scenario| {
-        with_each(everywhere(), &ENDING, |job| {
+        with_each([everywhere(), vec![(Launcher::Ssh, Route::SharedMemory)]].concat(), &ENDING, |job| {
             let outcome = ends_with(7, job, &[scenario, "7"]);
             // A client that calls gasnet_exit has asked for the end, and its output stays its own.
             let note = ": rank 2 exited with status 7; stopping the other ranks\n";
@@ -122,6 +122,18 @@ fn ranks_may_return_at_different_times_and_a_late_failure_counts() {
             assert!(has_every_tail(&outcome) && !outcome.stderr.contains("gasnet"), "{outcome}");
         });
     });
+}
+
+#[test]
+fn settings_can_keep_the_library_from_catching_exit_and_signals() {
+    with_each(everywhere(), &ENDING, |job| {
+        let job = job.env("GASNET_CATCH_EXIT", "0").env("GASNET_EXITTIMEOUT", "1ms");
+        let outcome = ends_with(0, job, &["return_one_by_one", "0"]);
+        assert!(has_every_tail(&outcome) && outcome.stderr.is_empty(), "{outcome}");
+    });
+    let job = ENDING.on(RANKS).env("GASNET_NO_CATCH_SIGNAL", "segv, SIGTERM");
+    let outcome = ends_with(128 + libc::SIGTERM, job, &["catch_quit_on_interrupt"]);
+    assert!(!outcome.stdout.contains("rank 2 got SIGQUIT"), "{outcome}");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use gasnet_job::signals;
+
 use super::{Value, parse};
 
 /// A list such as `0,2-4`, or `*` for all.
@@ -77,22 +79,31 @@ pub struct Signal(pub i32);
 
 impl Value for Signal {
     fn parse(text: &str) -> Result<Self, String> {
-        const KNOWN: [(&str, i32); 9] = [
-            ("HUP", libc::SIGHUP),
-            ("INT", libc::SIGINT),
-            ("QUIT", libc::SIGQUIT),
-            ("USR1", libc::SIGUSR1),
-            ("USR2", libc::SIGUSR2),
-            ("ALRM", libc::SIGALRM),
-            ("TERM", libc::SIGTERM),
-            ("URG", libc::SIGURG),
-            ("WINCH", libc::SIGWINCH),
-        ];
-        let text = text.trim().to_ascii_uppercase();
-        let name = text.strip_prefix("SIG").unwrap_or(&text);
-        let found = KNOWN.into_iter().find(|&(known, number)| known == name || name.parse() == Ok(number));
-        let names = || KNOWN.map(|(name, _)| format!("SIG{name}")).join(", ");
-        found.map(|(_, number)| Self(number)).ok_or_else(|| format!("one of {}", names()))
+        use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2, SIGWINCH};
+        let allowed = [SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGURG, SIGWINCH];
+        let found = signals::named(text.trim()).filter(|signal| allowed.contains(signal));
+        let names = || allowed.into_iter().filter_map(signals::name).collect::<Vec<_>>().join(", ");
+        found.map(Self).ok_or_else(|| format!("one of {}", names()))
+    }
+}
+
+/// A list such as `SIGTERM,segv,6`, or `*` for all.
+pub struct Signals(Option<Vec<i32>>);
+
+impl Signals {
+    pub fn contains(&self, signal: i32) -> bool {
+        self.0.as_ref().is_none_or(|signals| signals.contains(&signal))
+    }
+}
+
+impl Value for Signals {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.trim() == "*" {
+            return Ok(Self(None));
+        }
+        let signals = text.split([',', ' ']).filter(|item| !item.is_empty()).map(signals::named);
+        let signals = signals.collect::<Option<_>>().ok_or("a list of signals such as SIGTERM,SEGV,6")?;
+        Ok(Self(Some(signals)))
     }
 }
 
@@ -173,5 +184,8 @@ mod tests {
             assert_eq!(Signal::parse(text), Ok(Signal(libc::SIGUSR2)));
         }
         assert!(Signal::parse("SIGKILL").is_err());
+        let listed = Signals::parse("segv, SIGTERM,6").unwrap();
+        assert_eq!((1..32).filter(|&signal| listed.contains(signal)).collect::<Vec<_>>(), [6, 11, 15]);
+        assert!(Signals::parse("*").unwrap().contains(1) && Signals::parse("TERM,999").is_err());
     }
 }

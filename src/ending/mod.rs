@@ -16,6 +16,7 @@ use gasnet_job::{Cause, How};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, c_void, siginfo_t};
 
 use crate::bootstrap::Parting;
+use crate::config::settings::launch::{CATCH_EXIT, FS_SYNC, NO_CATCH_SIGNAL};
 use crate::sys::{self, exiting};
 use crate::tools::observe;
 use crate::topology::Call;
@@ -46,7 +47,9 @@ pub fn install() {
     if bootstrap::size() > 1 {
         exiting::buffer_output_by_line();
     }
-    for signal in STOP_SIGNALS {
+    // Read now, because the way out may not allocate.
+    let (_, _, left_alone) = (CATCH_EXIT.get(), FS_SYNC.get(), NO_CATCH_SIGNAL.get());
+    for signal in STOP_SIGNALS.into_iter().filter(|signal| !left_alone.contains(*signal)) {
         let found = Disposition::of(signal);
         // A shell has its background commands ignore SIGQUIT, but that is how ranks are stopped.
         if found.is_default() || (signal == SIGQUIT && found.is_ignored()) {
@@ -138,7 +141,7 @@ fn leave(how: How) -> u8 {
         },
     }
     let interrupted = matches!(how, How::Signal(_)) || bootstrap::is_stopping();
-    job.inspect(|job| job.announce(how));
+    job.filter(|_| how != How::Return(0) || *CATCH_EXIT.get()).inspect(|job| job.announce(how));
     exiting::flush_standard_streams();
 
     // What follows can block for ever on a lock that a stopped thread or interrupted call holds.
@@ -148,6 +151,9 @@ fn leave(how: How) -> u8 {
     exiting::set_alarm(if interrupted { STUCK_SECONDS_IF_INTERRUPTED } else { STUCK_SECONDS });
     observe::finish();
     exiting::flush_all_streams();
+    if *FS_SYNC.get() {
+        rustix::fs::sync();
+    }
     let agreed = job.and_then(|job| {
         job.finish();
         let serves_peers = status == 0 && transport::network().is_some() && !SHUT_DOWN.load(SeqCst);

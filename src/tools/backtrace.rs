@@ -11,6 +11,7 @@ use libc::{SIGABRT, SIGALRM, SIGBUS, SIGCONT, SIGFPE, SIGILL, SIGSEGV, c_int, c_
 use once_cell::sync::OnceCell;
 
 use super::{observe, output};
+use crate::config::settings::launch::NO_CATCH_SIGNAL;
 use crate::config::settings::tools::{
     BACKTRACE, BACKTRACE_NODES, BACKTRACE_SIGNAL, BACKTRACE_TYPE, FREEZE_ON_ERROR,
 };
@@ -43,7 +44,7 @@ pub(super) fn catch_crashes() {
 }
 
 fn catch_if_unclaimed(signal: c_int, handler: Handler) {
-    if Disposition::of(signal).is_default() {
+    if Disposition::of(signal).is_default() && !NO_CATCH_SIGNAL.get().contains(signal) {
         Disposition::call(handler).on_signal_stack().install(signal);
     }
 }
@@ -102,7 +103,7 @@ pub fn freeze_if_enabled() {
     }
 }
 
-pub(super) fn freeze_here() {
+pub fn freeze_here() {
     let flag = AtomicI32::new(0);
     freeze(&flag, &format!("*(int *){:p}", flag.as_ptr()));
 }

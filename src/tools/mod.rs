@@ -10,6 +10,8 @@ pub mod timer;
 pub mod trace;
 
 use crate::config::settings::tools::FREEZE;
+use crate::config::unheeded;
+use crate::error;
 
 /// Called once the rank is known, and before the ranks first wait for each other: one of them
 /// empties a file that all then write to.
@@ -17,6 +19,9 @@ pub fn start(rank: u32, size: u32) {
     output::RANK.get_or_init(|| rank);
     backtrace::install();
     environment::display_library_settings();
+    if rank == 0 {
+        unheeded::warnings().for_each(|warning| error::report(format_args!("{warning}")));
+    }
     if observe::start(rank, size) {
         // The records before a crash are the interesting ones.
         backtrace::catch_crashes();

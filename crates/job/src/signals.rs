@@ -156,30 +156,47 @@ pub fn die_of(signal: c_int) -> ! {
     crate::process::exit_now(128 | signal as u8)
 }
 
+const NAMES: [(c_int, &str); 21] = [
+    (libc::SIGHUP, "SIGHUP"),
+    (libc::SIGINT, "SIGINT"),
+    (libc::SIGQUIT, "SIGQUIT"),
+    (libc::SIGILL, "SIGILL"),
+    (libc::SIGTRAP, "SIGTRAP"),
+    (libc::SIGABRT, "SIGABRT"),
+    (libc::SIGBUS, "SIGBUS"),
+    (libc::SIGFPE, "SIGFPE"),
+    (libc::SIGKILL, "SIGKILL"),
+    (libc::SIGUSR1, "SIGUSR1"),
+    (libc::SIGSEGV, "SIGSEGV"),
+    (libc::SIGUSR2, "SIGUSR2"),
+    (libc::SIGPIPE, "SIGPIPE"),
+    (libc::SIGALRM, "SIGALRM"),
+    (libc::SIGTERM, "SIGTERM"),
+    (libc::SIGXCPU, "SIGXCPU"),
+    (libc::SIGCONT, "SIGCONT"),
+    (libc::SIGXFSZ, "SIGXFSZ"),
+    (libc::SIGSYS, "SIGSYS"),
+    (libc::SIGURG, "SIGURG"),
+    (libc::SIGWINCH, "SIGWINCH"),
+];
+
+/// Reads `SIGTERM`, `term` or `15`.
+pub fn named(text: &str) -> Option<c_int> {
+    let known = |name: &str| [name, &name[3..]].iter().any(|name| name.eq_ignore_ascii_case(text));
+    let number = text.parse().ok().filter(|number| (1..=libc::SIGRTMAX()).contains(number));
+    number.or_else(|| NAMES.iter().find(|(_, name)| known(name)).map(|(number, _)| *number))
+}
+
+pub fn name(signal: c_int) -> Option<&'static str> {
+    NAMES.iter().find(|(number, _)| *number == signal).map(|(_, name)| *name)
+}
+
 /// Returns, for instance, `signal 9 (SIGKILL, Killed)`.
 pub fn describe(signal: c_int) -> String {
-    const NAMES: [(c_int, &str); 16] = [
-        (libc::SIGHUP, "SIGHUP"),
-        (libc::SIGINT, "SIGINT"),
-        (libc::SIGQUIT, "SIGQUIT"),
-        (libc::SIGILL, "SIGILL"),
-        (libc::SIGTRAP, "SIGTRAP"),
-        (libc::SIGABRT, "SIGABRT"),
-        (libc::SIGBUS, "SIGBUS"),
-        (libc::SIGFPE, "SIGFPE"),
-        (libc::SIGKILL, "SIGKILL"),
-        (libc::SIGUSR1, "SIGUSR1"),
-        (libc::SIGSEGV, "SIGSEGV"),
-        (libc::SIGUSR2, "SIGUSR2"),
-        (libc::SIGPIPE, "SIGPIPE"),
-        (libc::SIGALRM, "SIGALRM"),
-        (libc::SIGTERM, "SIGTERM"),
-        (libc::SIGXCPU, "SIGXCPU"),
-    ];
     // SAFETY: strsignal returns a C string for any number, which is copied before the next call.
     let meaning = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy();
-    match NAMES.iter().find(|(number, _)| *number == signal) {
-        Some((_, name)) => format!("signal {signal} ({name}, {meaning})"),
+    match name(signal) {
+        Some(name) => format!("signal {signal} ({name}, {meaning})"),
         None => format!("signal {signal} ({meaning})"),
     }
 }

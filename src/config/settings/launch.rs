@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::config::values::Signals;
+
 crate::config::declare_settings! {
     /// Ranks that a program forks when it is started without a launcher.
     PSHM_NODES: Option<u64> = ("GASNET_PSHM_NODES", "");
@@ -9,6 +11,12 @@ crate::config::declare_settings! {
     PMI_LIBRARY: Option<String> = ("GASNET_PMI_LIBRARY", "");
     /// How long the other ranks may go on after one has exited with status 0.
     EXIT_TIMEOUT: Duration = ("GASNET_EXITTIMEOUT", "5");
+    /// Whether a rank that calls exit or returns from main with status 0 ends the job.
+    CATCH_EXIT: bool = ("GASNET_CATCH_EXIT", "yes");
+    /// Signals that the library leaves alone, such as SIGTERM,SEGV, or * for all.
+    NO_CATCH_SIGNAL: Signals = ("GASNET_NO_CATCH_SIGNAL", "");
+    /// Write the host's file systems out before a rank exits.
+    FS_SYNC: bool = ("GASNET_FS_SYNC", "no");
     /// How long another host may be silent before it counts as lost and the job ends. 0 is for ever.
     PEER_TIMEOUT: Duration = ("GASNET_PEER_TIMEOUT", "30");
     /// A file that names the job's hosts, one a line.
@@ -27,10 +35,20 @@ crate::config::declare_settings! {
     SSH_REMOTE_PATH: Option<String> = ("GASNET_SSH_REMOTE_PATH", "");
     /// The most remote shells that any host starts. With 0, the launcher starts them all.
     SSH_OUT_DEGREE: u64 = ("GASNET_SSH_OUT_DEGREE", "32");
+    /// The default for gasnetrun's -spawner. Each conduit's launcher reads the variable with its own name.
+    OFI_SPAWNER: Option<String> = ("GASNET_OFI_SPAWNER", "");
+    /// The same as gasnetrun's -v.
+    SPAWN_VERBOSE: bool = ("GASNET_SPAWN_VERBOSE", "no");
     /// L keeps the job on this host, S uses ssh, and C uses GASNET_CSPAWN_CMD.
     SPAWNFN: Option<String> = ("GASNET_SPAWNFN", "");
     /// A shell command that runs %C once for each of %N ranks, such as srun -n %N %C.
     CSPAWN_CMD: Option<String> = ("GASNET_CSPAWN_CMD", "");
+    /// The hosts that %M stands for in that command, one entry for each rank.
+    CSPAWN_SERVERS: Option<String> = ("GASNET_CSPAWN_SERVERS", "");
+    /// Whether gasnetrun carries the input and output of that command's ranks.
+    CSPAWN_ROUTE_OUTPUT: bool = ("GASNET_CSPAWN_ROUTE_OUTPUT", "no");
+    /// The rank of each process that that command starts, or the name of a variable that holds it.
+    WORKER_RANK: Option<String> = ("GASNET_WORKER_RANK", "");
     /// The address at which that command's ranks, or MPICH's, reach the launcher, in place of its host's name.
     MASTER_IP: Option<String> = ("GASNET_MASTERIP", "");
     /// The command that starts a job for the spawner mpi, such as mpirun -np %N %C.

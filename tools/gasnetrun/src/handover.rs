@@ -92,14 +92,33 @@ pub fn srun(launch: &Launch, spread: &Spread) -> Result<Command, String> {
     with_program(srun, launch)
 }
 
+#[derive(PartialEq)]
+pub enum Family {
+    OpenMpi,
+    /// MPICH, or one of its descendants.
+    Hydra,
+    Unknown,
+}
+
+/// Whose launcher `mpiexec` is.
+pub fn identify(mpiexec: &str) -> std::io::Result<Family> {
+    let version = Command::new(mpiexec).arg("--version").output()?;
+    let says =
+        |names: &[&str]| names.iter().any(|name| String::from_utf8_lossy(&version.stdout).contains(name));
+    Ok(match (says(&["Open MPI", "OpenRTE"]), says(&["HYDRA", "Intel(R) MPI"])) {
+        (true, _) => Family::OpenMpi,
+        (_, true) => Family::Hydra,
+        _ => Family::Unknown,
+    })
+}
+
 pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
-    let version = Command::new("mpiexec").arg("--version").output().map_err(|error| {
+    let mpi = identify("mpiexec").map_err(|error| {
         format!("this job needs mpiexec, from MPICH or Open MPI, on the PATH, or a Slurm allocation: {error}")
     })?;
-    let version = String::from_utf8_lossy(&version.stdout);
     let hosts: Vec<_> = spread.iter().map(|(name, ranks)| format!("{name}:{ranks}")).collect();
     let hosts = (!hosts.is_empty()).then(|| hosts.join(","));
-    let ranks_per_host = launch.hosts.filter(|_| hosts.is_none()).map(|hosts| launch.ranks.div_ceil(hosts));
+    let ranks_per_host = launch.most_on_a_host().filter(|_| hosts.is_none());
 
     let mut mpiexec = Command::new("mpiexec");
     let mut option = |words: &[&str], value: Option<String>| {
@@ -108,7 +127,7 @@ pub fn mpiexec(launch: &Launch, spread: &Spread) -> Result<Command, String> {
         }
     };
     option(&["-n"], Some(launch.ranks.to_string()));
-    if version.contains("Open MPI") || version.contains("OpenRTE") {
+    if mpi == Family::OpenMpi {
         option(&["--host"], hosts);
         option(&["--npernode"], ranks_per_host.map(|ranks| ranks.to_string()));
         option(&["--mca", "plm_rsh_agent"], setting("GASNET_SSH_CMD"));

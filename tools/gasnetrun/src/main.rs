@@ -72,22 +72,29 @@ fn print(text: &str) -> Result<(), String> {
 
 fn start(name: &str, launch: &Launch) -> Result<(), String> {
     let around = placement::Surroundings::read(launch)?;
+    let launch = &Launch { hosts: launch.hosts.or(around.hosts_for(launch)), ..launch.clone() };
+    let warn = |warning: &str| say(name, format_args!("warning: {warning}"));
+    if let Some((hosts, most)) = launch.hosts.zip(launch.ranks_per_host)
+        && launch.most_on_a_host() > Some(most)
+    {
+        warn(&format!("too few hosts ({hosts}) for {} ranks at {most} on each", launch.ranks));
+    }
     let placement = placement::decide(launch, &around)?;
-    around.warning(&placement).inspect(|warning| say(name, format_args!("warning: {warning}")));
+    around.warning(launch, &placement).inspect(|warning| warn(warning));
     let mut command = match &placement {
         Placement::Here => command_for(&launch.command),
         Placement::Custom => return agents::custom::run(name, launch),
         Placement::Ssh(spread) => match agents::ssh::run(name, launch, spread) {
             // Many sites bar ssh from their compute nodes.
             Err(why) if setting("SLURM_JOB_ID").is_some() => {
-                say(name, format_args!("warning: {why}; trying srun"));
+                warn(&format!("{why}; trying srun"));
                 handover::srun(launch, spread)?
             }
             outcome => return outcome,
         },
         Placement::Slurm(spread) => handover::srun(launch, spread)?,
         Placement::Mpiexec(spread) => handover::mpiexec(launch, spread)?,
-        Placement::Template(variable) => templates::mpirun(variable, launch)?,
+        Placement::Template(variable) => templates::mpirun(variable, launch, warn)?,
     };
     let is_here = placement == Placement::Here;
     command.envs(launch.added_variables().filter(|(name, _)| !is_here || *name != "GASNET_PSHM_NODES"));

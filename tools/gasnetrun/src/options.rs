@@ -41,10 +41,11 @@ impl Spawner {
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
     pub ranks: u32,
     pub hosts: Option<u32>,
+    pub ranks_per_host: Option<u32>,
     pub cpus_per_rank: Option<u32>,
     /// Variables that must reach other hosts.
     pub exported: Vec<String>,
@@ -59,6 +60,11 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The most ranks that any host gets, if the hosts were counted.
+    pub fn most_on_a_host(&self) -> Option<u32> {
+        self.hosts.map(|hosts| self.ranks.div_ceil(hosts))
+    }
+
     /// What the ranks get besides this process's environment.
     pub fn added_variables(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let is_verbose = self.verbose && self.is_amudprun && setting("GASNET_VERBOSEENV").is_none();
@@ -90,6 +96,7 @@ Usage: {name} -n RANKS [options] [--] program [arguments]
 
   -n, -np RANKS   how many ranks to start
   -N COUNT        {hosts}
+  -ppn RANKS      without -N, use as few hosts as hold this many ranks each
   -c CPUS         processors for each rank, under Slurm; 0 leaves it open
   -E VAR[,VAR]    send these variables even where the spawner would not
   -spawner=NAME   fork (this host), ssh (the listed hosts), mpi (mpiexec) or pmi (srun)
@@ -160,6 +167,7 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
             "-N" if launch.is_amudprun => launch.ranks = count(option, &value()?, 1)?,
             "-N" => launch.hosts = Some(count(option, &value()?, 1)?),
             "-c" => launch.cpus_per_rank = Some(count(option, &value()?, 0)?).filter(|cpus| *cpus > 0),
+            "-ppn" => launch.ranks_per_host = Some(count(option, &value()?, 1)?),
             "-depth" => drop(count(option, &value()?, 1)?),
             "-E" => {
                 let list = value()?;
@@ -170,6 +178,9 @@ pub fn parse(name: &str, mut words: impl Iterator<Item = OsString>) -> Result<Re
                 let chosen = value()?;
                 let unknown = || format!("{option} is '{chosen}', not {SPAWNERS}");
                 launch.spawner = Some(Spawner::named(&chosen).ok_or_else(unknown)?);
+            }
+            // Arguments and variables always arrive intact.
+            "-encode" | "-encode-args" | "-encode-env" | "-noencode" | "-noencode-args" | "-noencode-env" => {
             }
             "-v" | "-k" => launch.verbose = true,
             "-t" => (launch.verbose, launch.dry_run) = (true, true),
@@ -223,7 +234,7 @@ mod tests {
 
     #[test]
     fn every_spelling_of_the_count_works() {
-        for options in ["-n 4", "-np 4", "-n4", "-np4", "--np=4", "-n 4 --", "-v -c0 -depth 8 -n 4"] {
+        for options in ["-n 4", "-np 4", "-n4", "-np4", "--np=4", "-n 4 --", "-v -c0 -depth 8 -encode -n 4"] {
             let parsed = launch(&format!("gasnetrun {options} prog -n 9")).unwrap();
             assert_eq!((parsed.ranks, parsed.command), (4, ["prog", "-n", "9"].map(OsString::from).into()));
         }

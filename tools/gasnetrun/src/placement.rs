@@ -91,6 +91,14 @@ impl Surroundings {
         })
     }
 
+    /// The hosts that `-ppn` asks for, or as many as there are.
+    pub fn hosts_for(&self, launch: &Launch) -> Option<u32> {
+        let listed = Some(self.listed.entries.len() as u32).filter(|count| *count > 0);
+        let unknown = if self.template().is_some() { u32::MAX } else { 1 };
+        let available = listed.or(self.slurm_hosts).unwrap_or(unknown);
+        Some(launch.ranks.div_ceil(launch.ranks_per_host?).min(available))
+    }
+
     fn lists_hosts_for_ssh(&self) -> bool {
         self.listed.source.contains("SSH_")
     }
@@ -108,7 +116,7 @@ impl Surroundings {
     }
 
     /// What the user has set and might expect to count, although it does not.
-    pub fn warning(&self, placement: &Placement) -> Option<String> {
+    pub fn warning(&self, launch: &Launch, placement: &Placement) -> Option<String> {
         let source = &self.listed.source;
         match (self.spawner, placement) {
             (_, Placement::Template(template)) if self.lists_hosts_for_ssh() => {
@@ -124,6 +132,11 @@ impl Surroundings {
             (Some(Spawner::Ssh), Placement::Here) if source.is_empty() => Some(
                 "the spawner is ssh, but GASNET_SSH_SERVERS is not set, so the job runs on this host".into(),
             ),
+            (_, Placement::Custom) if launch.hosts.is_some() && launch.ranks > 1 => {
+                Some("-N is not used, because GASNET_CSPAWN_CMD chooses the hosts".into())
+            }
+            (_, Placement::Ssh(_)) => with_any_prefix("WORKER_RANK")
+                .map(|(name, _)| format!("{name} is not used: with ssh, ranks follow the order of {source}")),
             _ => None,
         }
     }
@@ -273,6 +286,7 @@ mod tests {
         let with_template = |hosts| Surroundings { has_mpirun_cmd: true, ..servers(hosts) };
         assert_eq!(place(1, None, &with_template("")), Ok(Placement::Template("MPIRUN_CMD")));
         let placement = place(1, None, &with_template("a")).unwrap();
-        assert!(with_template("a").warning(&placement).unwrap().starts_with("MPIRUN_CMD is not used"));
+        let warning = with_template("a").warning(&Launch::default(), &placement);
+        assert!(warning.unwrap().starts_with("MPIRUN_CMD is not used"));
     }
 }

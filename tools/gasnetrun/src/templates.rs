@@ -5,7 +5,7 @@ use std::process::Command;
 
 use gasnet_job::settings::{setting, with_any_prefix};
 
-use crate::handover;
+use crate::handover::{self, Family};
 use crate::hosts::{self, Form};
 use crate::options::{Launch, RESUME};
 
@@ -36,8 +36,41 @@ fn folder() -> Result<String, String> {
     quote(std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?)
 }
 
+/// Options with which a template says for itself how many ranks a host gets.
+const LAYOUT_OPTIONS: [&str; 8] =
+    ["N", "nodes", "ntasks-per-node", "ppn", "perhost", "npernode", "pernode", "map-by"];
+
+/// Gives `-N` to the launcher among `words`, in its own terms. False if those are not known.
+fn add_layout(words: &mut Vec<String>, hosts: u32, most_on_a_host: u32) -> bool {
+    let is_layout = |word: &String| {
+        let name = word.split(|letter: char| letter == '=' || letter.is_ascii_digit()).next();
+        word.starts_with('-') && LAYOUT_OPTIONS.contains(&name.unwrap_or_default().trim_start_matches('-'))
+    };
+    if words.iter().any(is_layout) {
+        return true;
+    }
+    let option_for = |launcher: &String| match launcher.rsplit('/').next()?.split('.').next()? {
+        "srun" => Some(("--nodes", hosts)),
+        "aprun" => Some(("-N", most_on_a_host)),
+        "mpirun" | "mpiexec" => match handover::identify(launcher).ok()? {
+            Family::OpenMpi => Some(("--npernode", most_on_a_host)),
+            Family::Hydra => Some(("-ppn", most_on_a_host)),
+            Family::Unknown => None,
+        },
+        _ => None,
+    };
+    // Something like `env A=1` may stand before the launcher.
+    let mut commands = words.iter().enumerate().filter(|(_, word)| !word.contains('=')).take(2);
+    let Some((place, (option, count))) = commands.find_map(|(place, word)| Some((place, option_for(word)?)))
+    else {
+        return false;
+    };
+    words.splice(place + 1..place + 1, [option.to_owned(), count.to_string()]);
+    true
+}
+
 /// The command in `MPIRUN_CMD` or `PMIRUN_CMD`.
-pub fn mpirun(variable: &str, launch: &Launch) -> Result<Command, String> {
+pub fn mpirun(variable: &str, launch: &Launch, warn: impl Fn(&str)) -> Result<Command, String> {
     let template = setting(variable).unwrap_or_default();
     let has = |names: &[&str]| names.iter().any(|name| template.contains(name));
     if !has(&["%C", "%P"]) || (launch.command.len() > 1 && !has(&["%C", "%A", "%Q"])) {
@@ -65,7 +98,14 @@ pub fn mpirun(variable: &str, launch: &Launch) -> Result<Command, String> {
             _ => return Ok(None),
         }))
     })?;
-    let words = split(variable, &filled)?;
+    let mut words = split(variable, &filled)?;
+    if let Some((hosts, most)) = launch.hosts.zip(launch.most_on_a_host())
+        && launch.ranks > 1
+        && !has(&["%M"])
+        && !add_layout(&mut words, hosts, most)
+    {
+        warn(&format!("-N is not used: put %M in {variable} where its command takes the number of hosts"));
+    }
     let (launcher, words) = words.split_first().ok_or_else(|| format!("{variable} is only a comment"))?;
     let mut command = Command::new(launcher);
     command.args(words);
@@ -112,5 +152,19 @@ mod tests {
     fn only_known_placeholders_are_filled_and_only_once() {
         let filled = fill("-n%N -o %j.out 100%% %%N %", |name| Ok((name == 'N').then(|| "%N4".to_owned())));
         assert_eq!(filled.unwrap(), "-n%N4 -o %j.out 100% %N %");
+    }
+
+    #[test]
+    fn a_known_launcher_gets_the_hosts_unless_it_has_a_layout() {
+        for (template, expected) in [
+            ("srun -n 6", Some("srun --nodes 2 -n 6")),
+            ("env A=1 /opt/aprun -n 6", Some("env A=1 /opt/aprun -N 3 -n 6")),
+            ("srun -N4 -n 6", Some("srun -N4 -n 6")),
+            ("mpirun --map-by=node", Some("mpirun --map-by=node")),
+            ("site-launch -n 6 srun", None),
+        ] {
+            let mut words = split("", template).unwrap();
+            assert_eq!(add_layout(&mut words, 2, 3).then(|| words.join(" ")).as_deref(), expected);
+        }
     }
 }

@@ -183,7 +183,7 @@ pub fn run(name: &str, launch: &Launch) -> Result<(), String> {
     // What an enclosing launcher gave this process would pass for the workers' own.
     TASK_NUMBERS.iter().chain(&["PMI_FD"]).for_each(|variable| _ = shell.env_remove(variable));
     let shell =
-        spawn_detached(&mut shell, Signal::TERM).map_err(|error| format!("cannot run /bin/sh: {error}"))?;
+        spawn_detached(shell, Signal::TERM).map_err(|error| format!("cannot run /bin/sh: {error}"))?;
     let command = Pid::from_child(&shell);
     let outcome = await_workers(listener, words, launch.ranks, command).and_then(|mut callers| {
         put_in_order(&mut callers)?;

@@ -36,7 +36,7 @@ pub struct Children {
 /// Starts a process that the terminal's signals do not reach, and that gets `signal` when this
 /// thread ends. It is never collected, so its id stays good for signalling its group.
 #[allow(unsafe_code)]
-pub fn spawn_detached(command: &mut Command, signal: Signal) -> io::Result<Child> {
+pub fn spawn_detached(mut command: Command, signal: Signal) -> io::Result<Child> {
     let parent = process::getpid();
     let detach = move || {
         process::setsid()?;
@@ -83,7 +83,7 @@ impl Children {
     pub fn start(&mut self, mut command: Command, plan: &Plan, hosts: &[Host]) -> Result<(), String> {
         let (program, host) = (command.get_program().display().to_string(), hosts[0].name.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = spawn_detached(&mut command, Signal::TERM)
+        let mut child = spawn_detached(command, Signal::TERM)
             .map_err(|error| format!("cannot run '{program}' to reach {host}: {error}"))?;
         let id = Pid::from_child(&child);
         let (Some(input), Some(output), Some(mut errors)) =

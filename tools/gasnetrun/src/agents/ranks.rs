@@ -86,22 +86,23 @@ impl Ranks {
     }
 
     fn try_start(&mut self, plan: &Plan, host: &Host, parent: &Sender<Up>) -> io::Result<()> {
-        let mut command = crate::command_for(&plan.command);
+        // As on one host, the ranks share their streams, on which lines are written whole.
+        let streams = match plan.carries_streams {
+            true => Some((self.carry_output(Stream::Output)?, self.carry_output(Stream::Error)?)),
+            false => None,
+        };
         let is_sent = |name: &OsString| plan.folder.is_some() || std::env::var_os(name).is_none();
-        command.envs(plan.environment.iter().filter(|(name, _)| is_sent(name)).cloned());
-        command.envs(plan.folder.iter().map(|folder| ("PWD", folder)));
-        command.env("GASNETI_ATTENDED", "1");
-        if plan.carries_streams {
-            // As on one host, the ranks share their streams, on which lines are written whole.
-            command.stdout(self.carry_output(Stream::Output)?).stderr(self.carry_output(Stream::Error)?);
-        }
         for &number in &host.ranks {
-            if plan.carries_streams {
+            let mut command = crate::command_for(&plan.command);
+            command.envs(plan.environment.iter().filter(|(name, _)| is_sent(name)).cloned());
+            command.envs(plan.folder.iter().map(|folder| ("PWD", folder))).env("GASNETI_ATTENDED", "1");
+            if let Some((output, error)) = &streams {
+                command.stdout(output.try_clone()?).stderr(error.try_clone()?);
                 command.stdin(if number == 0 { Stdio::piped() } else { Stdio::null() });
             }
             let sockets =
                 (!plan.has_other_service).then(|| offer_pmi(&mut command, number, plan.size)).transpose()?;
-            let mut child = spawn_detached(&mut command, Signal::KILL)?;
+            let mut child = spawn_detached(command, Signal::KILL)?;
             if let Some(input) = child.stdin.take() {
                 self.input = Some(carry_input(input, parent.clone()));
             }

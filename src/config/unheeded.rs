@@ -1,0 +1,66 @@
+//! Upstream's settings that would change how a job runs, but do not here. docs/settings.md has them all.
+
+use gasnet_job::settings::setting;
+
+use super::Value;
+
+/// Names, where a final `*` stands for anything, and what to do instead.
+const UNHEEDED: [(&[&str], &str); 12] = [
+    (
+        &["GASNET_IBV_PORTS", "GASNET_IBV_PORTS_*", "GASNET_HCA_ID", "GASNET_PORT_NUM"],
+        "choose the adapter with GASNET_OFI_DEVICE",
+    ),
+    (&["GASNET_IBV_PKEY"], "libfabric uses the partition of the interface in FI_VERBS_IFACE"),
+    (&["GASNET_IBV_LIST_PORTS"], "gasnetrun --info lists the adapters"),
+    (&["GASNET_WORKERIP", "AMUDP_WORKERIP", "WORKERIP"], "choose the interface with GASNET_OFI_DEVICE"),
+    (&["GASNET_HWLOC_QUERY"], "the binding that counts is that of the thread which starts GASNet"),
+    (&["GASNET_PHYSMEM_MAX"], "set GASNET_PHYSMEM_PINNABLE_RATIO or GASNET_MAX_SEGSIZE"),
+    (&["GASNET_SND_THREAD"], "GASNET_RCV_THREAD's thread also completes sends"),
+    (
+        &["GASNET_THREAD_STACK_*"],
+        "the receive thread has 8 MB, unless GEX_FLAG_DEFER_THREADS leaves it to you",
+    ),
+    (&["GASNET_REQUESTTIMEOUT_MAX"], "set GASNET_PEER_TIMEOUT, in seconds"),
+    (&["GASNET_EXITTIMEOUT_*"], "set GASNET_EXITTIMEOUT"),
+    (&["GASNET_FREEZE_SIGNAL"], "GASNET_BACKTRACE_SIGNAL shows where a rank is"),
+    (&["GASNET_CONNECTFILE_OUT"], "GASNET_TRACEFILE shows which ranks talk to which"),
+];
+
+/// Whether this is what happens anyway.
+fn asks_for_nothing(name: &str, value: &str) -> bool {
+    match name {
+        "GASNET_IBV_LIST_PORTS" | "GASNET_SND_THREAD" => bool::parse(value) == Ok(false),
+        "GASNET_HWLOC_QUERY" => value.eq_ignore_ascii_case("thread"),
+        _ => name == "GASNET_IBV_PORTS_VERBOSE",
+    }
+}
+
+fn warning(name: &str, value: &str) -> Option<String> {
+    let matches =
+        |pattern: &&str| pattern.strip_suffix('*').map_or(name == *pattern, |start| name.starts_with(start));
+    let (_, advice) = UNHEEDED.iter().find(|(patterns, _)| patterns.iter().any(matches))?;
+    (!asks_for_nothing(name, value)).then(|| format!("warning: {name} has no effect in gasnet-rs: {advice}"))
+}
+
+/// One for each such setting in the environment.
+pub fn warnings() -> impl Iterator<Item = String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter_map(|name| warning(&name, &setting(&name)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_each_warning_and_no_setting_of_ours_draws_one() {
+        let rows = include_str!("../../docs/settings.md").lines().filter(|row| row.contains("| Warns |"));
+        let rows: String = rows.collect();
+        for name in UNHEEDED.iter().flat_map(|(names, _)| *names).filter(|name| name.starts_with("GASNET_")) {
+            assert!(rows.contains(&format!("`{name}`")), "{name}");
+        }
+        for ours in crate::config::settings::all() {
+            assert_eq!(warning(ours.name, "1"), None);
+        }
+    }
+}
