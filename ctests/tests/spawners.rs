@@ -219,8 +219,11 @@ fn the_user_s_own_mpiexec_command_starts_the_job() {
         let oversubscribe = if mpi == Launcher::OpenMpi { "--oversubscribe" } else { "" };
         let job = mpi.as_mpiexec(Job::new(command("amudprun"))).args(["-n", "2"]).args([&UDP.path]);
         custom(job, &format!("mpiexec {oversubscribe} -n %N %C")).passes();
-        let job = mpi.as_mpiexec(Job::new(command("gasnetrun_ibv"))).args(["-n", "2"]).args([&UDP.path]);
-        job.env("MPIRUN_CMD", format!("mpiexec {oversubscribe} -n %N %P %A")).args([":"]).passes();
+        let job = mpi.as_mpiexec(Job::new(command("gasnetrun_ibv"))).args(["-v", "-n", "2", "-N", "1"]);
+        let job = job.env("MPIRUN_CMD", format!("mpiexec {oversubscribe} -n %N %P %A"));
+        let outcome = job.args([&UDP.path]).args([":"]).passes();
+        let layout = if mpi == Launcher::OpenMpi { "\"--npernode\" \"2\"" } else { "\"-ppn\" \"2\"" };
+        assert!(outcome.stderr.contains(layout), "{outcome}");
     });
 }
 
@@ -254,4 +257,72 @@ fn the_spawner_is_chosen_as_upstream_chooses_it() {
         .fails_with(&["GASNET_IBV_SPAWNER is 'rsh'"]);
     start("gasnetrun_ibv -n 1 true", &[("MPIRUN_CMD", "mpirun -np %N")])
         .fails_with(&["MPIRUN_CMD", "needs %C"]);
+}
+
+#[test]
+fn a_setting_of_upstream_s_that_has_no_effect_draws_one_warning() {
+    let job = UDP.on(3).env("GASNET_IBV_PORTS_0", "mlx5_0").env("GASNET_IBV_PORTS_VERBOSE", "0");
+    let outcome = job.env("GASNET_IBV_LIST_PORTS", "no").env("GASNET_BARRIER", "DISSEM").passes();
+    assert!(
+        outcome.stderr.lines().count() == 1 && outcome.stderr.contains("GASNET_IBV_PORTS_0"),
+        "{outcome}"
+    );
+    for (options, setting, words) in [
+        ("-N 2", ("MPIRUN_CMD", "site-launch %N %C"), "-N is not used: put %M in MPIRUN_CMD"),
+        ("-N 2 -spawn C", ("GASNET_CSPAWN_CMD", "%C"), "-N is not used, because GASNET_CSPAWN_CMD"),
+        ("-spawn S", ("SSH_SERVERS", "a"), "GASNET_WORKER_RANK is not used"),
+    ] {
+        let job = start(&format!("gasnetrun -t -n 2 {options}"), &[setting, ("GASNET_WORKER_RANK", "TASK")]);
+        let outcome = shell(job.env("GASNET_MASTERIP", "127.0.0.1"), "false");
+        assert!(outcome.stderr.contains(words), "{outcome}");
+    }
+}
+
+#[test]
+fn upcrun_places_threads_as_berkeley_s_does() {
+    for (options, expected) in [
+        ("-n 4", "a a b c"),
+        ("-n 5 -c 3", "a a a b b"),
+        ("-n 3 -c 0 -N 2", "a a b"),
+        ("-n 2 -N 3", "a b"),
+        ("-n 2 -c 2 -pthreads", "a a"),
+        ("-n 4 -c 1", "a a b c"),
+    ] {
+        assert_eq!(
+            hosts_of(start(&format!("upcrun {options}"), &[("UPC_NODES", "a a b c")])),
+            expected,
+            "{options}"
+        );
+    }
+    let local = shell(start("upcrun -n 2 -N 2 -localhost", &[("UPC_NODES", "refuses")]), "echo ran");
+    assert_eq!((&*local.stdout, &*local.stderr), ("ran\nran\n", ""));
+    assert!(shell(start("upcrun -n 2 -c 1", &[]), "true").stderr.contains("too few hosts (1)"));
+    let slurm =
+        shell(start("upcrun -t -n 48 -c 24", &[("SLURM_JOB_ID", "1"), ("SLURM_JOB_NUM_NODES", "4")]), "");
+    assert!(slurm.stderr.contains("--nodes=2") && !slurm.stderr.contains("cpus"), "{slurm}");
+}
+
+#[test]
+fn upcrun_s_other_options_set_what_they_stand_for() {
+    let home = scratch("upcrunrc");
+    let defaults =
+        "# mine\r\ndefault_options = -n 1 -polite-sync\rDefault_Environment = A='b c'\r\nudp_spawn = x\r\n";
+    fs::write(home.join(".upcrunrc"), defaults).unwrap();
+    let options = "-abort -noencode -encode-args -heap-offset 1GB -noquiet -noshow -noinfo -backtrace-type=gdb \
+                   -tracefile t% -freeze=1 -freeze-early 2 -nofreeze-on-error -shared-heap-max 1GB";
+    let outcome = shell(start(&format!("upcrun {options}"), &[]).env("HOME", &home), "env");
+    for variable in [
+        "A=b c",
+        "UPC_POLITE_SYNC=1",
+        "GASNET_BACKTRACE=1",
+        "GASNET_TRACEFILE=t%",
+        "UPC_FREEZE=1",
+        "UPC_FREEZE_EARLY=2",
+        "GASNET_FREEZE_ON_ERROR=0",
+        "GASNET_MAX_SEGSIZE=1048576KB",
+    ] {
+        assert!(outcome.stdout.lines().any(|line| line == variable), "{variable}: {outcome}");
+    }
+    assert!(outcome.stderr.contains("udp_spawn in"), "{outcome}");
+    assert!(shell(start("upcrun -i", &[]), "false").stdout.contains("UPC threads: as many as -n"));
 }

@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 
 use super::segments;
 use crate::bootstrap::Arguments;
+use crate::config::Setting;
+use crate::config::settings::upc::{FREEZE, FREEZE_EARLY};
 use crate::error::fatal;
 use crate::sys::exiting;
 use crate::topology::{self, Call};
@@ -72,6 +74,7 @@ pub fn start(publish: impl FnOnce(&Job)) {
         return;
     }
     super::start(c"UPC", 0, &mut Arguments::default());
+    freeze_if_chosen(&FREEZE_EARLY);
     let threads = topology::get().size;
     check_thread_count(threads);
     let objects: Vec<_> = MODULES.lock().iter().copied().flatten().collect();
@@ -90,7 +93,14 @@ pub fn start(publish: impl FnOnce(&Job)) {
     layout.place(static_start, &objects);
     PROCESS.store(std::process::id(), Relaxed);
     exiting::at_exit(on_exit);
+    freeze_if_chosen(&FREEZE);
     barrier::anonymous(START);
+}
+
+fn freeze_if_chosen(thread: &Setting<Option<u64>>) {
+    if *thread.get() == Some(topology::get().rank.into()) {
+        crate::tools::backtrace::freeze_here();
+    }
 }
 
 extern "C" fn on_exit(status: c_int, _: *mut c_void) {

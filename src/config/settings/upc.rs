@@ -11,6 +11,10 @@ crate::config::declare_settings! {
     NO_WARN: bool = ("UPC_NO_WARN", "no");
     /// The opposite, under the name of upcc's option: give that warning.
     SIZE_WARN: bool = ("UPC_SIZE_WARN", "yes");
+    /// This thread waits for a debugger just before main.
+    FREEZE: Option<u64> = ("UPC_FREEZE", "");
+    /// This thread waits for a debugger before its shared memory is set up.
+    FREEZE_EARLY: Option<u64> = ("UPC_FREEZE_EARLY", "");
     /// UPC threads give up the processor while they wait, even if each has one to itself.
     POLITE_SYNC: bool = ("UPC_POLITE_SYNC", "no");
     /// Between hosts, relaxed UPC writes return at once and relaxed reads are fetched in blocks.
