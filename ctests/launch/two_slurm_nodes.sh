@@ -12,7 +12,8 @@ shift
 
 mount -t tmpfs none /run
 state=/run/slurm
-mkdir $state
+mkdir $state $state/cgroup
+mount --rbind /sys/fs/cgroup $state/cgroup
 printf '127.0.0.1 localhost\n10.78.0.254 head\n10.78.0.1 node1\n10.78.0.2 node2\n' >$state/hosts
 mount --bind $state/hosts /etc/hosts
 hostname head
@@ -32,6 +33,7 @@ MessageTimeout=60
 MailProg=/bin/true
 StateSaveLocation=$state
 SlurmdSpoolDir=$state/%n
+TmpFS=$state/%n
 SlurmdPidFile=$state/%n.pid
 NodeName=node[1-2] CPUs=64
 PartitionName=all Nodes=ALL Default=YES
@@ -51,7 +53,9 @@ for number in 1 2; do
     ip -netns $node address add 10.78.0.$number/24 dev gasnet0
     ip -netns $node link set gasnet0 up
     ip -netns $node link set lo up
-    nsenter --net=/run/netns/$node unshare --uts sh -c "hostname $node && exec slurmd -D" >$state/$node.log 2>&1 &
+    # This mounts a /sys with the node's own interfaces, where MPI looks for them, but without the cgroups.
+    ip netns exec $node unshare --uts sh -ec "hostname $node; mount --rbind $state/cgroup /sys/fs/cgroup; exec slurmd -D" \
+        >$state/$node.log 2>&1 &
 done
 
 tries=0

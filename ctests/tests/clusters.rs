@@ -3,11 +3,13 @@
 #[allow(dead_code)]
 mod launchers;
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use ctests::{Build, Job, Outcome, Program, available, root};
-use launchers::command;
+use launchers::{at_once, command};
 
 static HELLO: LazyLock<Program> = LazyLock::new(|| Build::new("launch/hello.c").compile());
 
@@ -20,15 +22,26 @@ const HYBRID_CASES: [&str; 5] = [
     "gasnet-first gasnet_exit",
 ];
 
+/// One Slurm serves every test. It ends when its input closes, which is when this process ends.
+static SLURM: LazyLock<Option<(Child, String)>> = LazyLock::new(|| {
+    let mut start = Command::new(root().join("ctests/launch/two_slurm_nodes.sh"));
+    start.args(["sh", "-c", "echo $SLURM_CONF; read -r _"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut slurm = start.spawn().ok()?;
+    let configuration = BufReader::new(slurm.stdout.take()?).lines().next()?.ok()?;
+    Some((slurm, configuration))
+});
+
 fn has_slurm() -> bool {
-    static WORKS: LazyLock<bool> = LazyLock::new(|| in_slurm("true").run().status == Some(0));
-    available("root, and Slurm's daemons", *WORKS) && ctests::has_libfabric()
+    available("root, and Slurm's daemons", SLURM.is_some()) && ctests::has_libfabric()
 }
 
-/// The words of `line`, and whatever is added, run beside a Slurm of their own.
+/// The words of `line`, and whatever is added, run beside Slurm's controller.
 fn in_slurm(line: &str) -> Job {
+    let (slurm, configuration) = SLURM.as_ref().unwrap();
+    let id = slurm.id();
+    let enter = format!("--target={id} --net --mount --uts --wd --pid=/proc/{id}/ns/pid_for_children {line}");
     // MPI's own traffic is not what is being tested.
-    Job::new(root().join("ctests/launch/two_slurm_nodes.sh")).args(line.split(' ')).env("UCX_TLS", "self,tcp")
+    Job::new("nsenter").args(enter.split(' ')).env("SLURM_CONF", configuration).env("UCX_TLS", "self,tcp")
 }
 
 #[track_caller]
@@ -62,7 +75,7 @@ fn a_failure_on_one_node_ends_the_job_on_both() {
         return;
     }
     let program = Build::new("launch/deserter.c").compile();
-    for library in ["", SLURM_PMI2] {
+    at_once(["", SLURM_PMI2], |library| {
         let run = |how| {
             in_slurm("srun -N2 -n4 --mpi=pmi2")
                 .env("GASNET_PMI_LIBRARY", library)
@@ -73,7 +86,7 @@ fn a_failure_on_one_node_ends_the_job_on_both() {
         assert_eq!(exited.status, Some(7), "{exited}");
         let killed = run("kill").fails_with(&[]);
         assert!(killed.stderr.matches("lost rank").count() <= 1, "{killed}");
-    }
+    });
 }
 
 #[test]
