@@ -8,6 +8,8 @@ extern upc_atomicdomain_t *counters;
 
 #pragma upc c_code
 static int sum(int shared, int strict) { return shared + strict; }
+static struct team { int THREADS; } team;
+static int join_team(int MYTHREAD) { return team.THREADS = ++MYTHREAD; }
 #pragma upc upc_code
 
 shared int64_t values[THREADS];
@@ -19,6 +21,7 @@ int main(void) {
     char text[32];
     values[MYTHREAD] = 21;
     CHECK(doubled(&values[MYTHREAD]) == 42 && sum(options.shared, strictness(&options, 2)) == 4);
+    CHECK(join_team(40) == 41 && team.THREADS == 41 && THREADS == 2);
     upc_memset_nbi(&values[MYTHREAD], 0, sizeof(int64_t));
     upc_synci();
     sprintf(text, "%" PRId64, MAX(MIN(3, 4), 2) + values[MYTHREAD]);

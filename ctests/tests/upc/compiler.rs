@@ -79,6 +79,16 @@ fn berkeleys_dialect_builds_without_a_warning() {
     }
 }
 
+#[test]
+fn layouts_have_the_sizes_that_berkeley_gives_them() {
+    let text = "typedef shared [*] short row_t[12]; row_t row, grid[5]; shared [5] short uneven[17], full[21];\n\
+                _Static_assert(upc_blocksizeof(row) == 4 && upc_blocksizeof(grid) == 20, \"\");\n\
+                _Static_assert(upc_localsizeof(uneven) == 14 && upc_localsizeof(full) == 20, \"\");";
+    let source = file(&scratch("upc-layouts"), "layouts.upc", text);
+    let outcome = succeeds(upcc().args(["-T", "3", "-fsyntax-only", "-c"]).args([&source]));
+    assert!(outcome.stderr.contains("[*] in a typedef"), "{}", outcome.stderr);
+}
+
 /// The compiler's time and memory follow the size of the code that it makes.
 #[test]
 fn without_optimisation_an_access_is_a_few_calls() {

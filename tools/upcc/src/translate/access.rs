@@ -287,6 +287,6 @@ impl Translator<'_> {
     /// The C compiler knows the other cases, but would not name these two.
     fn may_be_lvalue(&self, target: &Expr) -> bool {
         let is_keyword = matches!(self.tokens[target.span.start].text, "MYTHREAD" | "THREADS");
-        !(is_keyword && target.span.end == target.span.start + 1)
+        !is_keyword || target.span.end > target.span.start + 1 || matches!(target.form, Form::Variable(_))
     }
 }

@@ -11,8 +11,7 @@ fn is_keyword(word: &str) -> bool {
     specifiers::is_specifier(word)
         || matches!(word, "if" | "else" | "while" | "do" | "for" | "switch" | "case" | "default" | "goto")
         || matches!(word, "break" | "continue" | "return" | "sizeof" | "__asm__" | "__asm")
-        || matches!(word, "MYTHREAD" | "THREADS" | "upc_forall" | "upc_fence")
-        || matches!(word, "upc_barrier" | "upc_notify" | "upc_wait")
+        || matches!(word, "upc_forall" | "upc_fence" | "upc_barrier" | "upc_notify" | "upc_wait")
         || matches!(word, "upc_blocksizeof" | "upc_elemsizeof" | "upc_localsizeof")
 }
 
@@ -48,7 +47,14 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn at_name(&self) -> bool {
-        self.token(0).class == Class::Word && !is_keyword(self.peek())
+        let token = self.token(0);
+        match token.text {
+            // A member that plain C has declared can be named from UPC too.
+            "MYTHREAD" | "THREADS" => {
+                token.is_foreign() || self.at > 0 && matches!(self.tokens[self.at - 1].text, "." | "->")
+            }
+            word => token.class == Class::Word && !is_keyword(word),
+        }
     }
 
     pub(super) fn name(&mut self) -> Parsed<&'a str> {

@@ -70,9 +70,11 @@ impl<'a> Translator<'a> {
             };
         }
         if declared.ty.qualifiers.shared == Some(Layout::Even) && is_typedef {
-            return self.fail_at(declared.at, "a typedef cannot have the layout [*]");
-        }
-        if declared.open_dimension.is_none() {
+            self.warn(
+                declared.at,
+                "UPC 1.3 has no layout [*] in a typedef: each use gets its own block size",
+            );
+        } else if declared.open_dimension.is_none() {
             self.spread_evenly(&mut declared.ty, declared.at)?;
         }
         self.check_dimensions(declared.ty, declared.at)?;

@@ -72,7 +72,11 @@ impl<'a> Translator<'a> {
                 self.expect(")")?;
                 Ok(Expr { span: self.since(start), ..inner })
             }
-            (Class::Word, "MYTHREAD" | "THREADS") => Ok(self.thread_number()),
+            (Class::Word, name @ ("MYTHREAD" | "THREADS"))
+                if !token.is_foreign() || !self.scopes.declares(name) =>
+            {
+                Ok(self.thread_number())
+            }
             (Class::Word, "_Generic") => self.generic_selection(),
             (Class::Word, name @ "bupc_assert_type") if !self.scopes.declares(name) => self.type_assertion(),
             (Class::Word, "__builtin_offsetof") => self.offset_of(),

@@ -92,14 +92,20 @@ impl Translator<'_> {
         is_type
     }
 
-    /// The most that any thread holds of a `ty`, in whole blocks.
+    /// The most that any thread holds of a `ty`. This has to be a constant, so without `-T` it is in whole
+    /// blocks, which is enough for any number of threads.
     fn local_size(&self, ty: Type, operand: Code, element: Code) -> Code {
         if self.types.rank(ty) == 0 || ty.is_indefinite() {
             return self.out.fill("sizeof @0", &[operand]);
         }
         let block = self.out.fill("(@0 * @1)", &[self.size_code(ty.block_size()), element]);
-        let threads = self.out.text(self.static_threads.unwrap_or(1));
-        let template = "(@1 == 0 ? sizeof @0 : (sizeof @0 + @1 * @2 - 1) / (@1 * @2 + (@1 == 0)) * @1)";
-        self.out.fill(template, &[operand, block, threads])
+        let round =
+            self.out.fill("(@0 * @1 + (@0 == 0))", &[block, self.out.text(self.static_threads.unwrap_or(1))]);
+        let last_block = match self.static_threads {
+            Some(_) => "(sizeof @0 % @2 + 1 <= @1 ? sizeof @0 % @2 : @1)",
+            None => "(sizeof @0 % @2 != 0) * @1",
+        };
+        let template = format!("(@1 == 0 ? sizeof @0 : sizeof @0 / @2 * @1 + {last_block})");
+        self.out.fill(&template, &[operand, block, round])
     }
 }

@@ -23,7 +23,7 @@ const INVALID: [(&str, &str); 45] = [
     ("shared [*] char x[1048577 * THREADS];", "UPC_MAX_BLOCK_SIZE"),
     ("shared [THREADS] int x;", "integer constant"),
     ("shared [*] int *p;", "layout [*]"),
-    ("typedef shared [*] int t[THREADS];", "layout [*]"),
+    ("typedef shared [*] int t[THREADS]; t *p;", "layout [*]"),
     ("shared [2] void *p;", "shared void"),
     ("shared int x[10];", "needs THREADS"),
     ("shared int x[THREADS + 1];", "THREADS times a constant"),
