@@ -187,8 +187,8 @@ conduit_files() {
     for conduit in "${conduits[@]}"; do
         value[CONDUIT]=$conduit
         value[CONDUIT_MACRO]=GASNET_CONDUIT_${conduit^^}
-        value[SPAWNER]=pmi
-        [[ $conduit != smp ]] || value[SPAWNER]=fork
+        value+=([SPAWNER]=pmi [FORKS]=0)
+        [[ $conduit != smp ]] || value+=([SPAWNER]=fork [FORKS]=1)
         copy 644 "$includedir/$conduit-conduit" compat/templates/gasnet_core.h
         render templates/gasnet_conduit.h.in "$includedir/$conduit-conduit/gasnet_conduit.h"
         for mode in "${modes[@]}"; do

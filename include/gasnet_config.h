@@ -57,8 +57,11 @@
 #define GASNET_SEGMENT_FAST 1
 #endif
 
+/* Whether neighbours map each other's segments. */
+#ifndef GASNET_SEGMENT_EVERYTHING
 #define GASNET_PSHM 1
 #define GASNETI_PSHM_ENABLED 1
+#endif
 
 /* The library has no limit of its own. Clients size tables with this. */
 #if defined(GASNET_SEQ)

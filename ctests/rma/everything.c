@@ -80,11 +80,28 @@ static void reach_a_sleeper(char *mine) {
     while (((volatile char *)mine)[SIZE - 1]) usleep(100);
 }
 
+/* A client would read a neighbour's memory through its own pointers, so it must hear of none. */
+static void expect_no_neighbours(void) {
+#ifdef GASNET_PSHM
+#error "no segment is shared in this mode"
+#endif
+    gex_RankInfo_t *members;
+    gex_Rank_t count, index;
+    gasnet_nodeinfo_t nodes[job_size];
+    gex_System_QueryNbrhdInfo(&members, &count, &index);
+    CHECK(count == 1 && index == 0 && members[0].gex_jobrank == my_rank);
+    gex_System_QueryMyPosition(&count, &index, NULL, NULL);
+    CHECK(count == job_size && index == my_rank);
+    CHECK(gasnet_getNodeInfo(nodes, job_size) == GASNET_OK);
+    for (gex_Rank_t rank = 0; rank < job_size; rank++) CHECK(nodes[rank].supernode == rank);
+}
+
 int main(int argc, char **argv) {
     const char *variant = argc > 1 ? argv[1] : "";
     if (!strcmp(variant, "no-kernel-copy")) forbid_kernel_copies();
     start(&argc, &argv, handlers, COUNT_OF(handlers), 0);
     if (!strcmp(variant, "null")) gex_RMA_PutBlocking(world, next_rank(), (char *)0 + 16, local, 8, 0);
+    expect_no_neighbours();
 
     gex_AD_t domain;
     gex_AD_Create(&domain, world, GEX_DT_U64, GEX_OP_FADD, 0);

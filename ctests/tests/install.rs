@@ -142,6 +142,9 @@ fn modules_and_fragments_agree_for_every_conduit_and_mode() {
         assert!(defines.contains(&format!("-DGASNET_{} ", mode.to_uppercase())), "{defines}");
         assert!(defines.contains(&format!("-DGASNET_CONDUIT_{}=1 ", conduit.to_uppercase())), "{defines}");
         assert_eq!(fragment_value(&fragment, "$(origin GASNET_LD_REQUIRES_MPI)"), "undefined");
+        for (spawner, offered) in [("SPAWNER_SSH", true), ("SPAWNER_FORK", conduit == "smp")] {
+            assert_eq!(variable(spawner), u8::from(offered).to_string(), "{module}: {spawner}");
+        }
         assert!(fragment.with_file_name("gasnet_core.h").exists());
         assert!(lib.join(format!("lib{module}.so")).exists() && lib.join(format!("lib{module}.a")).exists());
     }

@@ -131,17 +131,28 @@ pub extern "C" fn gex_System_SetVerboseErrors(enable: c_int) {
 }
 
 unsafe fn describe_group(
-    group: &Group,
+    members: &[gex_Rank_t],
+    my_index: gex_Rank_t,
     info: *mut *const gasneti_rankinfo_t,
     count: *mut gex_Rank_t,
     index: *mut gex_Rank_t,
 ) {
     // SAFETY: each pointer is null or writable. A rank and the struct around one have the same layout.
     unsafe {
-        store_if_wanted(info, group.members.as_ptr().cast());
-        store_if_wanted(count, group.members.len() as gex_Rank_t);
-        store_if_wanted(index, group.my_index);
+        store_if_wanted(info, members.as_ptr().cast());
+        store_if_wanted(count, members.len() as gex_Rank_t);
+        store_if_wanted(index, my_index);
     }
+}
+
+/// Clients take it that they can load and store in a neighbour's segment. Without segments they
+/// cannot, so each rank is then reported to be alone in its neighbourhood.
+fn has_segments() -> bool {
+    everything::mode() != Mode::InsteadOfSegments
+}
+
+fn reported_neighbourhood(rank: gex_Rank_t) -> gex_Rank_t {
+    if has_segments() { topology::get().places[rank as usize].neighbourhood } else { rank }
 }
 
 /// The ranks that share memory with this one, in increasing order. Any pointer may be null.
@@ -151,9 +162,11 @@ pub unsafe extern "C" fn gex_System_QueryNbrhdInfo(
     info_count_p: *mut gex_Rank_t,
     my_info_index_p: *mut gex_Rank_t,
 ) {
-    let group = &topology::job("gex_System_QueryNbrhdInfo").neighbourhood;
+    let Group { members, my_index, .. } = &topology::job("gex_System_QueryNbrhdInfo").neighbourhood;
+    let (members, my_index) =
+        if has_segments() { (&members[..], *my_index) } else { (&members[*my_index as usize..][..1], 0) };
     // SAFETY: each pointer is null or writable.
-    unsafe { describe_group(group, info_p, info_count_p, my_info_index_p) }
+    unsafe { describe_group(members, my_index, info_p, info_count_p, my_info_index_p) }
 }
 
 /// The ranks on this host, in increasing order. Any pointer may be null.
@@ -165,7 +178,7 @@ pub unsafe extern "C" fn gex_System_QueryHostInfo(
 ) {
     let group = &topology::job("gex_System_QueryHostInfo").host;
     // SAFETY: each pointer is null or writable.
-    unsafe { describe_group(group, info_p, info_count_p, my_info_index_p) }
+    unsafe { describe_group(&group.members, group.my_index, info_p, info_count_p, my_info_index_p) }
 }
 
 /// How many neighbourhoods and hosts there are, and which are this rank's. Any pointer may be null.
@@ -179,15 +192,15 @@ pub unsafe extern "C" fn gex_System_QueryMyPosition(
     let job = topology::job("gex_System_QueryMyPosition");
     // SAFETY: each pointer is null or writable.
     unsafe {
-        store_if_wanted(nbrhd_set_size_p, job.neighbourhood.count);
-        store_if_wanted(nbrhd_set_rank_p, job.my_place().neighbourhood);
+        store_if_wanted(nbrhd_set_size_p, if has_segments() { job.neighbourhood.count } else { job.size });
+        store_if_wanted(nbrhd_set_rank_p, reported_neighbourhood(job.rank));
         store_if_wanted(host_set_size_p, job.host.count);
         store_if_wanted(host_set_rank_p, job.my_place().host);
     }
 }
 
 fn unless_everything(limit: impl FnOnce() -> usize) -> usize {
-    if everything::mode() == Mode::InsteadOfSegments { usize::MAX } else { limit() }
+    if has_segments() { limit() } else { usize::MAX }
 }
 
 /// The largest segment that this rank may attach, and the network can register.
@@ -242,10 +255,10 @@ pub unsafe extern "C" fn gasnet_getNodeInfo(
     numentries: c_int,
 ) -> c_int {
     let entry = |rank| {
-        let place = topology::get().places[rank as usize];
+        let host = topology::get().places[rank as usize].host;
         let view = segment::peek(Target::primordial(rank));
         let offset = view.and_then(|view| Some(view.local?.get().wrapping_sub(view.base))).unwrap_or(0);
-        gasnet_nodeinfo_t { host: place.host, supernode: place.neighbourhood, offset }
+        gasnet_nodeinfo_t { host, supernode: reported_neighbourhood(rank), offset }
     };
     // SAFETY: the table has `numentries` places.
     unsafe { fill_by_rank("gasnet_getNodeInfo", nodeinfo_table, numentries, entry) }
