@@ -1,6 +1,6 @@
 # The benchmark. bench/README.md describes the method.
 #
-#   make bench [PEER=prefix] [TABLE=host,sweep] [ROWS=short,barrier] [MODE=seq] [ROUNDS=9]
+#   make bench [PEER=prefix] [PEER_EVERYTHING=prefix] [TABLE=host,sweep] [ROWS=short,barrier] [MODE=seq] [ROUNDS=9]
 #   make costs [UPDATE=1]
 
 BENCH := target/bench
@@ -11,7 +11,7 @@ BENCH_HEADERS := bench/harness.h bench/gasnet/cases.h $(wildcard include/*.h inc
 BENCH_CFLAGS := -O3 -falign-functions=64 -falign-loops=64 -Ibench
 BENCH_ARGS = --stage '$(STAGE)' --programs $(BENCH) $(if $(PEER),--peer '$(PEER)') \
     $(if $(TABLE),--tables '$(TABLE)') $(if $(ROWS),--rows '$(ROWS)') $(if $(MODE),--modes '$(MODE)') \
-    $(if $(ROUNDS),--rounds '$(ROUNDS)')
+    $(if $(ROUNDS),--rounds '$(ROUNDS)') $(if $(PEER_EVERYTHING),--peer-everything '$(PEER_EVERYTHING)')
 
 # $(call bench_flags,prefix,module): from that install and no other.
 bench_query = $$(PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR='$1/lib/pkgconfig' pkg-config $2)
@@ -40,18 +40,28 @@ $(BENCH)/ours-%: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BENCH)/harness.o
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ \
 	    $(call bench_flags,$(STAGE),gasnet-$*)
 
-# The peer names its linker: udp needs that of C++, and ofi may need MPI's.
+$(BENCH)/ours-everything-%: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BENCH)/harness.o
+	$(CC) $(BENCH_CFLAGS) -Wall -Wextra -DGASNET_SEGMENT_EVERYTHING $(BENCH_SOURCES) $(BENCH)/harness.o -o $@ \
+	    $(call bench_flags,$(STAGE),gasnet-udp-$*)
+
+# $(call bench_peer,prefix,module). The peer names its linker: udp needs that of C++, and ofi may need MPI's.
+define bench_peer
+$(CC) $(BENCH_CFLAGS) -r $(BENCH_SOURCES) -o $@.o $(call bench_query,$1,--cflags $2)
+$(call bench_query,$1,--variable=GASNET_LD $2) $@.o $(BENCH)/harness.o -o $@ $(call bench_query,$1,--libs $2)
+endef
+
 $(BENCH)/peer-%: $(BENCH_SOURCES) bench/gasnet/cases.h $(BENCH)/harness.o $(BENCH)/peer.txt
-	$(CC) $(BENCH_CFLAGS) -r $(BENCH_SOURCES) -o $@.o $(call bench_query,$(PEER),--cflags gasnet-$*)
-	$(call bench_query,$(PEER),--variable=GASNET_LD gasnet-$*) $@.o $(BENCH)/harness.o -o $@ \
-	    $(call bench_query,$(PEER),--libs gasnet-$*)
+	$(call bench_peer,$(PEER),gasnet-$*)
+
+$(BENCH)/peer-everything-%: $(BENCH_SOURCES) bench/gasnet/cases.h $(BENCH)/harness.o $(BENCH)/peer.txt
+	$(call bench_peer,$(PEER_EVERYTHING),gasnet-udp-$*)
 
 $(BENCH)/relay: bench/link/relay.c
 	$(CC) -O2 -Wall -Wextra $< -o $@
 
-# Changes when PEER does.
+# Changes when a peer does.
 $(BENCH)/peer.txt: FORCE
-	echo '$(PEER)' | cmp -s - $@ || echo '$(PEER)' > $@
+	echo '$(PEER) $(PEER_EVERYTHING)' | cmp -s - $@ || echo '$(PEER) $(PEER_EVERYTHING)' > $@
 
 $(BENCH)/costs-%: bench/costs/main.c $(BENCH_HEADERS) $(BENCH)/harness.o
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),gasnet-smp-$*)

@@ -11,6 +11,7 @@ enum { LARGEST = 4 << 20 };
 
 extern gex_TM_t world;
 extern gex_Rank_t my_rank, job_size;
+extern char *my_segment;
 /* The other rank of a pair, and the start of its segment. */
 extern gex_Rank_t partner;
 extern char *partner_segment;
@@ -33,6 +34,7 @@ case_t scattered_puts, scattered_gets, scattered_adds, random_updates, index_gat
 case_t barriers, reduce_to_all, broadcast;
 case_t whole_job, memory_use, crowded_poll, crowded_ring, blocked_cpu_use, wake_up, end_by_exit, end_by_kill,
     end_by_launcher_death;
+case_t random_reads;
 case_t threaded_stream, threaded_put;
 
 #endif

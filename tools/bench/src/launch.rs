@@ -19,6 +19,8 @@ const JOB_SECONDS: &str = "40";
 pub struct Site {
     pub stage: PathBuf,
     pub peer: Option<PathBuf>,
+    /// An install of the peer that was configured for "segment everything".
+    pub peer_everything: Option<PathBuf>,
     pub programs: PathBuf,
 }
 
@@ -32,7 +34,7 @@ pub struct Variant {
 impl Variant {
     fn conduit(self, program: Program) -> &'static str {
         match program {
-            Program::PeerUdp => "udp",
+            Program::PeerUdp | Program::OursEverything | Program::PeerEverything => "udp",
             _ if self.network => "ofi",
             _ => "smp",
         }
@@ -53,6 +55,8 @@ impl Site {
                 format!("ours-{}-{}", variant.conduit(program), variant.mode)
             }
             Program::Peer | Program::PeerUdp => format!("peer-{}-{}", variant.conduit(program), variant.mode),
+            Program::OursEverything => format!("ours-everything-{}", variant.mode),
+            Program::PeerEverything => format!("peer-everything-{}", variant.mode),
             Program::Upc => "upc".to_owned(),
             Program::Tagged => "tagged".to_owned(),
             Program::Mpich => "tagged-mpich".to_owned(),
@@ -64,13 +68,18 @@ impl Site {
         (probe.reading == Reading::BatchesOverDelay).then(|| self.programs.join("relay"))
     }
 
+    /// The install of the other GASNet that `program` is built against, if one was named.
+    fn peer_of(&self, program: Program) -> Option<&PathBuf> {
+        if program == Program::PeerEverything { self.peer_everything.as_ref() } else { self.peer.as_ref() }
+    }
+
     /// Whether what `program` is built against is installed.
     pub fn has(&self, program: Program, variant: Variant) -> bool {
         let module = format!("lib/pkgconfig/gasnet-{}-{}.pc", variant.conduit(program), variant.mode);
         let path = std::env::var_os("PATH").unwrap_or_default();
         match program {
-            Program::Peer | Program::PeerUdp => {
-                self.peer.as_ref().is_some_and(|peer| peer.join(module).exists())
+            Program::Peer | Program::PeerUdp | Program::PeerEverything => {
+                self.peer_of(program).is_some_and(|peer| peer.join(module).exists())
             }
             Program::Mpich => std::env::split_paths(&path).any(|folder| folder.join("mpicc.mpich").exists()),
             _ => true,
@@ -88,12 +97,13 @@ impl Site {
     }
 
     fn command(&self, probe: &Probe, variant: Variant) -> Result<Command> {
-        let launcher = match (probe.program, &self.peer) {
+        let is_peers_udp = matches!(probe.program, Program::PeerUdp | Program::PeerEverything);
+        let launcher = match (probe.program, self.peer_of(probe.program)) {
             (Program::Mpich, _) => "mpiexec.mpich".into(),
             (Program::Peer, Some(peer)) => {
                 peer.join(format!("bin/gasnetrun_{}", variant.conduit(probe.program)))
             }
-            (Program::PeerUdp, Some(peer)) => peer.join("bin/amudprun"),
+            (_, Some(peer)) if is_peers_udp => peer.join("bin/amudprun"),
             _ => self.stage.join("bin/gasnetrun"),
         };
         // The launcher that is to be killed must be our own child.
@@ -108,8 +118,7 @@ impl Site {
             command.arg(launcher);
             command
         };
-        command
-            .args([if probe.program == Program::PeerUdp { "-np" } else { "-n" }, &probe.ranks.to_string()]);
+        command.args([if is_peers_udp { "-np" } else { "-n" }, &probe.ranks.to_string()]);
         command.arg(std::path::absolute(self.executable(probe.program, variant))?);
         if probe.reading == Reading::ReportedOnTwoCpus {
             command.env("BENCH_CPUS", "2");
@@ -130,17 +139,17 @@ impl Site {
             let hosts: Vec<_> =
                 ["10.78.0.1", "10.78.0.2"].into_iter().cycle().take(probe.ranks as usize).collect();
             command.env("GASNET_SSH_SERVERS", hosts.join(" ")).env("GASNET_SPAWNFN", "S");
+        } else if is_peers_udp {
+            command
+                .env("GASNET_SPAWNFN", "L")
+                .env("GASNET_MASTERIP", "127.0.0.1")
+                .env("GASNET_WORKERIP", "127.0.0.0");
         } else if variant.network {
             command.env("FI_TCP_IFACE", "lo").env("FI_NET_IFACE", "lo");
             if probe.program == Program::Peer {
                 // Upstream forks, and needs no ssh, for a host that has this very name.
                 let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
                 command.env("GASNET_SSH_SERVERS", host.trim()).env("GASNET_SSH_CMD", "false");
-            } else if probe.program == Program::PeerUdp {
-                command
-                    .env("GASNET_SPAWNFN", "L")
-                    .env("GASNET_MASTERIP", "127.0.0.1")
-                    .env("GASNET_WORKERIP", "127.0.0.0");
             }
         }
         Ok(command)

@@ -38,11 +38,13 @@ fn run_command(mut args: Arguments) -> Result<bool> {
         stage: args.value_from_str("--stage")?,
         programs: args.value_from_str("--programs")?,
         peer: args.opt_value_from_str("--peer")?,
+        peer_everything: args.opt_value_from_str("--peer-everything")?,
     };
-    if let Some(peer) = site.peer.as_ref().filter(|peer| !peer.join("lib/pkgconfig").is_dir()) {
-        return Err(
-            format!("PEER={} is not an install of GASNet: it has no lib/pkgconfig", peer.display()).into()
-        );
+    for (name, peer) in [("PEER", &site.peer), ("PEER_EVERYTHING", &site.peer_everything)] {
+        if let Some(peer) = peer.as_ref().filter(|peer| !peer.join("lib/pkgconfig").is_dir()) {
+            let peer = peer.display();
+            return Err(format!("{name}={peer} is not an install of GASNet: it has no lib/pkgconfig").into());
+        }
     }
     match command.as_str() {
         "needs" => {

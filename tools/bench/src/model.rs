@@ -9,6 +9,9 @@ pub enum Program {
     /// Upstream's smp conduit or, on the network, its ofi conduit.
     Peer,
     PeerUdp,
+    /// The udp conduits again, compiled for "segment everything".
+    OursEverything,
+    PeerEverything,
     Upc,
     Tagged,
     /// The source of `Tagged`, built with MPICH.

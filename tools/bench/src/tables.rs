@@ -1,6 +1,7 @@
 //! Every row of the benchmark, with its target.
 
 mod network;
+mod segments;
 
 use crate::model::{Baseline, Probe, Program, Reading, Row, Table, Target, Unit, size_name};
 
@@ -35,6 +36,12 @@ pub fn all() -> Vec<Table> {
         Table { batch_ms: 100, ..table("crowd", "Many senders", BOTH_MODES, 3, crowd()) },
         Table { batch_ms: 100, ..table("threads", "Four threads on a rank", &["par"], 3, threads()) },
         table("sweep", "Sizes, one host", BOTH_MODES, 5, sweep()),
+        table("everything", "Segment everything, one host", &["par"], 3, segments::everything(0.5)),
+        on_network(
+            table("everything-net", "Segment everything, network", &["par"], 3, segments::everything(1.0)),
+            12,
+        ),
+        table("memory", "A large segment", &["seq"], 2, segments::memory()),
         table("upc", "UPC, one host", &["seq"], 7, upc()),
         on_network(table("upc-network", "UPC, two threads on loopback", &["seq"], 3, upc_network()), 50),
         table("tagged", "Tagged messages, one host", &["seq"], 7, tagged()),
