@@ -83,6 +83,13 @@ void short_round_trip(long count, size_t size) {
     }
 }
 
+/* In the wait mode that Chapel sets. */
+void polite_round_trip(long count, size_t size) {
+    gasnet_set_waitmode(GASNET_WAIT_BLOCK);
+    short_round_trip(count, size);
+    gasnet_set_waitmode(GASNET_WAIT_SPIN);
+}
+
 void medium_round_trip(long count, size_t size) {
     if (my_rank == 1) await_requests(count);
     for (long i = 0; my_rank == 0 && i < count; i++) {

@@ -13,7 +13,7 @@ char *my_segment, *partner_segment, *source, *sink;
 static const bench_case_t cases[] = {
     TIMED(short_round_trip), TIMED(medium_round_trip), TIMED(long_round_trip),
     TIMED(short_stream), TIMED(medium_stream), TIMED(long_stream),
-    TIMED(answered_streams), TIMED(many_senders), TIMED(empty_poll),
+    TIMED(answered_streams), TIMED(many_senders), TIMED(empty_poll), TIMED(polite_round_trip),
     TIMED(put_word), TIMED(put), TIMED(get), TIMED(put_implicit), TIMED(get_implicit),
     TIMED(fetch_add), TIMED(strided_put),
     TIMED(scattered_puts), TIMED(scattered_gets), TIMED(scattered_adds),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use super::stall::{self, Awaited};
-use crate::transport;
+use crate::{sys, transport};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WaitMode {
@@ -53,9 +53,12 @@ fn choose_pace() {
 /// How long a thread waits before it starts to sleep, if it ever does.
 fn spin_before_sleep() -> Option<Duration> {
     let mode = MODE.load(Relaxed);
-    if mode == WaitMode::Block as u32 {
+    // A short sleep is deaf to the network, and to an answer that another thread has taken. Where
+    // either may happen, the spin must outlast a round trip, or every one would cost a whole sleep.
+    let is_sure_to_be_roused = transport::network().is_none() && !sys::thread::threaded();
+    if mode == WaitMode::Block as u32 && is_sure_to_be_roused {
         Some(Duration::from_micros(20))
-    } else if mode == WaitMode::SpinThenBlock as u32 || OVERSUBSCRIBED.load(Relaxed) {
+    } else if mode != WaitMode::Spin as u32 || OVERSUBSCRIBED.load(Relaxed) {
         Some(Duration::from_micros(500))
     } else {
         None

@@ -7,6 +7,7 @@ const LARGE_PUT: &str = "put:1048576";
 
 const OPERATIONS: &[(&str, &str)] = &[
     ("Short request and reply", "short_round_trip"),
+    ("The same under GASNET_WAIT_BLOCK", "polite_round_trip"),
     ("Long 65,000 B, both ways", "long_round_trip:65000"),
     ("Put 8 B, blocking", "put:8"),
     ("Get 8 B, blocking", "get:8"),
