@@ -331,7 +331,7 @@ fn the_include_path_alone_names_the_conduit() {
         let flags = fragment_value(&fragment, "$(GASNET_INCLUDES) $(GASNET_LIBS)");
         let program = compile("cc", &source("clients/ring.c"), &flags, folder.join(conduit));
         let launcher = Job::new(prefix().join(format!("bin/gasnetrun_{conduit}")));
-        let outcome = launcher.args(["-n", "2"]).args([&program.path]).passes();
+        let outcome = launcher.args(["-spawner=fork", "-n", "2"]).args([&program.path]).passes();
         assert!(outcome.stdout.contains(&format!("conduit {}", conduit.to_uppercase())), "{outcome}");
     }
 }
