@@ -55,9 +55,9 @@ fn meet(job: Job, ranks: u32, hosts: u32) -> Outcome {
 #[test]
 fn srun_starts_a_job_on_two_nodes_with_either_service() {
     if has_slurm() {
-        meet(in_slurm("srun -N2 -n5 --mpi=pmi2"), 5, 2);
-        meet(in_slurm("srun -N2 -n5 --mpi=pmi2 --distribution=cyclic"), 5, 2);
-        meet(in_slurm("srun -N2 -n4 --mpi=pmix"), 4, 2);
+        at_once(["pmi2", "pmi2 --distribution=cyclic", "pmix"], |service| {
+            meet(in_slurm(&format!("srun -N2 -n3 --mpi={service}")), 3, 2);
+        });
         in_slurm("srun -N2 -n2 --mpi=none").args([&HELLO.path]).fails_with(&["--mpi=pmi2"]);
     }
 }
@@ -113,9 +113,7 @@ fn mpi_and_gasnet_share_slurms_pmi_in_either_order() {
         let program = Build::new("launch/with_mpi.c").compiler("mpicc.mpich").compile();
         let run =
             |case: &str| in_slurm("srun -N2 -n2 --mpi=pmi2").args([&program.path]).args(case.split(' '));
-        for case in HYBRID_CASES {
-            run(case).passes();
-        }
+        at_once(HYBRID_CASES, |case| drop(run(case).passes()));
         run("gasnet-first finalize").env("GASNET_PMI_LIBRARY", SLURM_PMI2).fails_with(&["--mpi=pmix"]);
     }
 }
@@ -125,9 +123,9 @@ fn a_client_of_libpmi2_and_gasnet_share_it_in_either_order() {
     if has_slurm() {
         let program =
             Build::new("launch/with_pmi2.c").flags(["-Wl,--no-as-needed", "-l:libpmi2.so.0"]).compile();
-        for order in ["pmi-first", "gasnet-first"] {
+        at_once(["pmi-first", "gasnet-first"], |order| {
             in_slurm("srun -N2 -n4 --mpi=pmi2").args([&program.path]).args([order]).passes();
-        }
+        });
     }
 }
 
@@ -149,9 +147,7 @@ fn open_mpi_5_and_gasnet_start_in_either_order() {
     };
     let flags = format!("-I{prefix}/include -L{prefix}/lib -Wl,-rpath,{prefix}/lib,--no-as-needed -lmpi");
     let program = Build::new("launch/with_mpi.c").flags(flags.split(' ')).compile();
-    for case in HYBRID_CASES {
-        mpirun(&program).args(case.split(' ')).passes();
-    }
+    at_once(HYBRID_CASES, |case| drop(mpirun(&program).args(case.split(' ')).passes()));
     mpirun(&HELLO).passes();
     let deserter = Build::new("launch/deserter.c").compile();
     assert_eq!(mpirun(&deserter).args(["exit"]).run().status, Some(7));
@@ -173,7 +169,7 @@ fn ranks_in_containers_of_their_own_share_the_memory_limit() {
     };
     let (together, hosts) = limit("srun -N1 -n4 --mpi=pmi2");
     assert_eq!(hosts, 1);
-    for container in ["--map-root-user", "--pid --fork"] {
+    at_once(["--map-root-user", "--pid --fork"], |container| {
         assert_eq!(limit(&format!("srun -N1 -n4 --mpi=pmi2 unshare {container}")), (together, 4));
-    }
+    });
 }

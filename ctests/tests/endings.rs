@@ -339,7 +339,7 @@ fn send(signal: &str, process: u32) {
 fn no_rank_outlives_a_killed_launcher() {
     // The shell stays between the launcher and the rank, as `time` or a container runtime would.
     let shell = ["sh", "-c", "\"$0\" \"$@\"; exit"];
-    for route in Route::transports() {
+    at_once(Route::transports(), |route| {
         for delay_ms in [Some(0), Some(1), Some(2), Some(4), Some(10), Some(50), None] {
             let mut jobs = [
                 Endless::under_gasnetrun(&[], route),
@@ -353,7 +353,7 @@ fn no_rank_outlives_a_killed_launcher() {
             jobs.iter_mut().for_each(|job| job.launcher.kill().unwrap());
             jobs.into_iter().for_each(|job| drop(job.end()));
         }
-    }
+    });
 }
 
 #[test]
