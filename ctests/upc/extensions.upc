@@ -8,14 +8,19 @@
 static shared long cells[THREADS];
 
 static void tracing(int is_traced) {
-    const char *mask = bupc_trace_getmask();
+    const char *mask = bupc_trace_getmask(), *counted = bupc_stats_getmask();
     int evaluations = 0;
     CHECK((*mask != 0) == is_traced);
     bupc_trace_printf(("phase %d of thread %d", ++evaluations, MYTHREAD));
     CHECK(evaluations == is_traced);
+    CHECK((*counted != 0) == is_traced);
+    bupc_trace_setmask("");
+    bupc_stats_setmask("");
+    CHECK(!*bupc_trace_getmask() && !*bupc_stats_getmask());
     bupc_trace_setmask("B");
     bupc_trace_settracelocal(1);
-    bupc_stats_setmask(bupc_stats_getmask());
+    bupc_stats_setmask(counted);
+    CHECK(!strcmp(bupc_stats_getmask(), counted));
     CHECK((strchr(bupc_trace_getmask(), 'B') != NULL) == is_traced && !strchr(bupc_trace_getmask(), 'P'));
     CHECK(bupc_trace_gettracelocal() == is_traced);
     upc_memset(&cells[NEXT], 0, 3);

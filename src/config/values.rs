@@ -52,7 +52,11 @@ impl Categories {
     }
 
     pub fn contains(self, letter: char) -> bool {
-        letter == 'U' || Self::bit(letter).is_some_and(|bit| self.0 & bit != 0)
+        letter == 'U' || self.lists(letter)
+    }
+
+    fn lists(self, letter: char) -> bool {
+        Self::bit(letter).is_some_and(|bit| self.0 & bit != 0)
     }
 }
 
@@ -69,7 +73,7 @@ impl Value for Categories {
 
 impl fmt::Display for Categories {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&Self::LETTERS.chars().filter(|&letter| self.contains(letter)).collect::<String>())
+        out.write_str(&Self::LETTERS.chars().filter(|&letter| self.lists(letter)).collect::<String>())
     }
 }
 
@@ -172,8 +176,8 @@ mod tests {
 
     #[test]
     fn masks_invert_but_never_lose_u() {
-        assert_eq!(Categories::parse("pg").unwrap().to_string(), "GPU");
-        assert_eq!(Categories::parse("^XU").unwrap().to_string(), "GPRSWBLAIOCDNHU");
+        assert_eq!(Categories::parse("pg").unwrap().to_string(), "GP");
+        assert_eq!(Categories::parse("^XU").unwrap().to_string(), "GPRSWBLAIOCDNH");
         assert_eq!(Categories::parse("^"), Ok(Categories::ALL));
         assert!(Categories::parse("GZ").is_err());
     }

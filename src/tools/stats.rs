@@ -11,11 +11,12 @@ use crate::config::values::Categories;
 use crate::sys::host::monotonic_ns;
 
 static STATS: OnceCell<Mutex<Stats>> = OnceCell::new();
+/// Apart from the table, because clients save and restore it beside a trace's mask even if there is none.
+static MASK: Mutex<Categories> = Mutex::new(Categories::ALL);
 
 struct Stats {
     output: Output,
     rank: u32,
-    mask: Categories,
     since: u64,
     rows: BTreeMap<&'static str, Row>,
 }
@@ -30,8 +31,9 @@ struct Row {
 
 /// Says whether this rank keeps statistics.
 pub(super) fn open(rank: u32, size: u32) -> bool {
+    set_mask(*STATSMASK.get());
     let Some(output) = Output::open(&STATSFILE, STATSNODES.get(), rank, size) else { return false };
-    let stats = Stats { output, rank, mask: *STATSMASK.get(), since: monotonic_ns(), rows: BTreeMap::new() };
+    let stats = Stats { output, rank, since: monotonic_ns(), rows: BTreeMap::new() };
     STATS.set(Mutex::new(stats)).is_ok()
 }
 
@@ -42,7 +44,8 @@ pub(super) fn close() {
 }
 
 fn with_stats(category: char, action: impl FnOnce(&mut Stats)) {
-    if let Some(mut stats) = STATS.get().and_then(output::lock).filter(|stats| stats.mask.contains(category))
+    if wants(category)
+        && let Some(mut stats) = STATS.get().and_then(output::lock)
     {
         action(&mut stats);
     }
@@ -79,13 +82,17 @@ pub(super) fn dump(reset: bool) {
     });
 }
 
-/// None if this rank keeps no statistics.
+pub fn wants(category: char) -> bool {
+    STATS.get().is_some() && output::lock(&MASK).is_some_and(|mask| mask.contains(category))
+}
+
+/// None if this rank keeps neither statistics nor a trace.
 pub fn mask() -> Option<Categories> {
-    STATS.get().map(|stats| stats.lock().mask)
+    super::observe::enabled().then(|| *MASK.lock())
 }
 
 pub fn set_mask(mask: Categories) {
-    with_stats('U', |stats| stats.mask = mask);
+    *MASK.lock() = mask;
 }
 
 impl Stats {

@@ -96,7 +96,7 @@ pub extern "C" fn gasneti_trace_freeze_source(freeze: c_int) {
 /// Behind GASNETT_STATS_PRINTF.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_stats_wants(category: c_char) -> c_int {
-    stats::mask().is_some_and(|mask| mask.contains(letter(category))).into()
+    stats::wants(letter(category)).into()
 }
 
 /// Behind GASNETT_STATS_PRINTF.
