@@ -96,17 +96,21 @@ fn create() -> &'static Thread {
         locks: RefCell::default(),
         spare_buffers: RefCell::default(),
     }));
-    slot::set_pointer(thread.cast());
-    AT_EXIT.arm(thread.cast());
-    // SAFETY: just allocated, and freed only when this thread ends.
-    unsafe { &*thread }
+    // SAFETY: it is a new box, which only `destroy` frees, when this thread ends.
+    unsafe {
+        slot::set_pointer(thread.cast());
+        AT_EXIT.arm(thread.cast());
+        &*thread
+    }
 }
 
 unsafe extern "C" fn destroy(thread: *mut c_void) {
-    slot::set_pointer(std::ptr::null_mut());
     // SAFETY: the hook was armed with this box, and the thread has left the library for good. A
     // later destructor that calls in gets a new one.
-    drop(unsafe { Box::from_raw(thread.cast::<Thread>()) });
+    unsafe {
+        slot::set_pointer(std::ptr::null_mut());
+        drop(Box::from_raw(thread.cast::<Thread>()));
+    }
 }
 
 impl Thread {

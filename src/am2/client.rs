@@ -24,7 +24,9 @@ impl Handler {
         Self(function)
     }
 
-    pub(super) fn run(self, token: &Token, data: Option<(*mut u8, usize)>, args: &[i32]) {
+    /// # Safety
+    /// The handler may use the `data` until it returns.
+    pub(super) unsafe fn run(self, token: &Token, data: Option<(*mut u8, usize)>, args: &[i32]) {
         // SAFETY: `new` was promised a function of the shape of its messages.
         unsafe {
             match data {

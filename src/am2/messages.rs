@@ -150,6 +150,7 @@ pub(super) fn run_waiting(bundle: Id) -> bool {
     true
 }
 
+#[allow(unsafe_code)]
 fn run_oldest(bundle: Id) {
     let mut registry = REGISTRY.lock();
     // Another thread may have taken the message, or a handler may have freed the bundle.
@@ -163,7 +164,8 @@ fn run_oldest(bundle: Id) {
 
     let token = Token { header, replied: Cell::new(false) };
     match verdict {
-        Ok(Verdict::Run { handler, data }) => handler.run(&token, data, packet.args()),
+        // SAFETY: the data is in `packet`, which outlives the call, or in the endpoint's segment.
+        Ok(Verdict::Run { handler, data }) => unsafe { handler.run(&token, data, packet.args()) },
         Ok(Verdict::Report { handler: Some(handler), refusal }) => handler.run_returned(refusal, &token),
         Ok(Verdict::Report { handler: None, refusal }) => fatal!(
             "{} for handler {} with tag {:#x} came back from rank {}: {}; handler 0, if set, receives such messages",

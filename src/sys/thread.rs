@@ -74,7 +74,9 @@ mod slot {
         value
     }
 
-    pub fn set_pointer(value: *mut ()) {
+    /// # Safety
+    /// `value` is null, or what the readers of [`pointer`] take it for.
+    pub unsafe fn set_pointer(value: *mut ()) {
         // SAFETY: writes this thread's copy of the word defined above.
         unsafe {
             asm!(
@@ -99,7 +101,9 @@ mod slot {
         SLOT.get()
     }
 
-    pub fn set_pointer(value: *mut ()) {
+    /// # Safety
+    /// `value` is null, or what the readers of [`pointer`] take it for.
+    pub unsafe fn set_pointer(value: *mut ()) {
         SLOT.set(value);
     }
 }
@@ -119,7 +123,10 @@ impl ExitHook {
     }
 
     /// Has the hook called with `argument` when this thread ends.
-    pub fn arm(&self, argument: *mut ()) {
+    ///
+    /// # Safety
+    /// That call is sound.
+    pub unsafe fn arm(&self, argument: *mut ()) {
         // SAFETY: the key was created in `new` and is never deleted.
         unsafe { libc::pthread_setspecific(self.0, argument.cast()) };
     }
