@@ -32,7 +32,7 @@ pub const TIERS: [Tier; 4] = [
 
 impl Tier {
     const fn stride(&self) -> usize {
-        size_of::<Label>() + self.capacity
+        size_of::<Preamble>() + self.capacity
     }
 
     pub const fn bytes(&self) -> usize {
@@ -42,7 +42,7 @@ impl Tier {
 
 /// What precedes a buffer's payload.
 #[repr(C, align(64))]
-struct Label {
+struct Preamble {
     in_use: InUse,
     spill_link: AtomicU32,
     header: AtomicU64,
@@ -50,13 +50,13 @@ struct Label {
     args: UnsafeCell<[i32; MAX_ARGS]>,
 }
 
-const _: () = assert!(size_of::<Label>() == 128);
+const _: () = assert!(size_of::<Preamble>() == 128);
 
 /// A buffer that belongs to whoever holds this value: first the sender, then the receiver.
 pub struct Buffer {
     pub id: u32,
     capacity: u32,
-    label: *mut Label,
+    preamble: *mut Preamble,
 }
 
 impl Buffer {
@@ -65,26 +65,26 @@ impl Buffer {
     /// only the value that has claimed or received it is filled or opened.
     #[inline(always)]
     pub unsafe fn at(id: u32, address: usize, capacity: usize) -> Self {
-        Self { id, capacity: capacity as u32, label: address as *mut Label }
+        Self { id, capacity: capacity as u32, preamble: address as *mut Preamble }
     }
 
     #[inline(always)]
-    fn label(&self) -> &'static Label {
+    fn preamble(&self) -> &'static Preamble {
         // SAFETY: `at` was promised a buffer, and that memory is never unmapped.
-        unsafe { &*self.label }
+        unsafe { &*self.preamble }
     }
 
     #[inline(always)]
     pub fn payload(&self) -> *mut u8 {
-        self.label.wrapping_add(1).cast()
+        self.preamble.wrapping_add(1).cast()
     }
 
     pub fn spill_link(&self) -> &'static AtomicU32 {
-        &self.label().spill_link
+        &self.preamble().spill_link
     }
 
     pub fn header(&self) -> Header {
-        Header(self.label().header.load(Relaxed))
+        Header(self.preamble().header.load(Relaxed))
     }
 
     /// Stores `message`, whose payload may be in place already.
@@ -92,26 +92,26 @@ impl Buffer {
     pub(super) fn fill(&mut self, header: Header, message: &Outgoing) {
         let Outgoing { envelope, args, payload } = *message;
         assert!(payload.len() <= self.capacity as usize);
-        let label = self.label();
-        label.header.store(header.0, Relaxed);
-        label.dest.store(envelope.dest, Relaxed);
+        let preamble = self.preamble();
+        preamble.header.store(header.0, Relaxed);
+        preamble.dest.store(envelope.dest, Relaxed);
         // SAFETY: the buffer is ours alone, and the payload fits.
         unsafe {
-            (&mut *label.args.get())[..args.len()].copy_from_slice(args);
+            (&mut *preamble.args.get())[..args.len()].copy_from_slice(args);
             if payload.as_ptr() != self.payload() {
                 self.payload().copy_from_nonoverlapping(payload.as_ptr(), payload.len());
             }
         }
     }
 
-    /// Starts to take the first lines of `len` bytes from their last user, and the label with them,
+    /// Starts to take the first lines of `len` bytes from their last user, and the preamble with them,
     /// since a store to it that missed would hold up the next message's.
     #[inline(always)]
     fn warm(&self, len: usize) {
         for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
             prefetch_for_write(self.payload().wrapping_add(offset));
         }
-        prefetch_for_write(self.label.cast());
+        prefetch_for_write(self.preamble.cast());
     }
 
     /// The message that the sender stored.
@@ -121,11 +121,11 @@ impl Buffer {
     #[inline(always)]
     pub(super) unsafe fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
         self.warm(header.payload_len());
-        let label = self.label();
-        let dest = if header.category().is_long() { label.dest.load(Relaxed) } else { 0 };
+        let preamble = self.preamble();
+        let dest = if header.category().is_long() { preamble.dest.load(Relaxed) } else { 0 };
         // SAFETY: the sender filled this much and passed the buffer on; it is ours until `free`.
         let (args, payload) = unsafe {
-            (&*label.args.get(), std::slice::from_raw_parts_mut(self.payload(), header.payload_len()))
+            (&*preamble.args.get(), std::slice::from_raw_parts_mut(self.payload(), header.payload_len()))
         };
         Incoming {
             source,
@@ -137,7 +137,7 @@ impl Buffer {
 
     #[inline(always)]
     pub fn free(self) {
-        self.label().in_use.free();
+        self.preamble().in_use.free();
     }
 }
 
@@ -198,10 +198,10 @@ impl Pool {
         let (mut index, mut span) = (rotation.next.load(Relaxed), rotation.span.load(Relaxed));
         for _ in 0..tier.count {
             let buffer = buffer_at(index);
-            let claimed = buffer.label().in_use.try_claim(sys::threaded());
+            let claimed = buffer.preamble().in_use.try_claim(sys::threaded());
             index += 1;
             if index >= span {
-                let streaming = !claimed || buffer_at(index - 2).label().in_use.seems_taken();
+                let streaming = !claimed || buffer_at(index - 2).preamble().in_use.seems_taken();
                 span = if streaming { 2 * span } else { span - span / 4 }.clamp(SHORTEST_SPAN, tier.count);
                 rotation.span.store(span, Relaxed);
                 // A search that has found nothing goes on into the buffers that were just added.
