@@ -1,6 +1,7 @@
 //! Whole teams in one thread, against a naive model. Ranks make their calls at random moments, and
 //! the wire reorders messages and is often busy.
 
+mod network;
 mod scale;
 
 use std::ffi::c_void;
@@ -198,15 +199,20 @@ impl Rank {
     }
 }
 
-/// `late` makes no call until nothing else can happen. Returns how many the others finished by then.
-fn simulate((hosts, has_boards): &(Vec<u32>, bool), calls: &[Call], late: usize, random: TestRng) -> usize {
+/// The ranks, and the memory of their boards.
+fn ranks_for((hosts, has_boards): &(Vec<u32>, bool), calls: &[Call]) -> (Vec<Rank>, Option<Mapping>) {
     let size = hosts.len();
     let sources: Vec<Vec<_>> =
         calls.iter().map(|call| (0..size).map(|it| call.source(it, size)).collect()).collect();
     let layout = Layout::new(hosts.iter().copied());
     let memory = has_boards.then(|| boards(&layout));
     let rank = |me| Rank::new(team_of(&layout, me, memory.as_ref()), calls, &sources);
-    let mut ranks: Vec<_> = (0..layout.size()).map(rank).collect();
+    ((0..layout.size()).map(rank).collect(), memory)
+}
+
+/// `late` makes no call until nothing else can happen. Returns how many the others finished by then.
+fn simulate(places: &(Vec<u32>, bool), calls: &[Call], late: usize, random: TestRng) -> usize {
+    let ((mut ranks, _boards), hosts, size) = (ranks_for(places, calls), &places.0, places.0.len());
     let mut network = Network { packets: Vec::new(), sender: 0, has_refused: false, random };
     let mut head_start = None;
     loop {
