@@ -13,6 +13,8 @@ use once_cell::sync::OnceCell;
 
 use crate::config::settings::launch::PSHM_NODES;
 pub use agreement::{Digest, SLEEP, Wait, agree, agree_or_fail, barrier, reduce};
+#[cfg(test)]
+pub use cluster::simulated;
 pub use table::Table;
 
 /// The program's arguments as the client passed them to start-up; empty if it passed none.

@@ -64,7 +64,7 @@ struct Machine {
     cpus: Vec<u8>,
 }
 
-fn digest(records: &[Vec<u8>], most_neighbours: usize) -> Vec<u8> {
+pub(super) fn digest(records: &[Vec<u8>], most_neighbours: usize) -> Vec<u8> {
     let mut machines = HashMap::<u64, Machine>::new();
     let mut everyone = Vec::with_capacity(records.len());
     for record in records {

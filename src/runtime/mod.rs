@@ -6,6 +6,8 @@ pub mod info;
 mod introduction;
 pub mod offer;
 pub mod segments;
+#[cfg(test)]
+mod simulation;
 mod start;
 pub mod tagged;
 pub mod upc;

@@ -100,7 +100,7 @@ fn agree_or_fail<T>(
 }
 
 /// Each rank's size, or just one if all ask for the same.
-fn digest_sizes(sizes: &[Vec<u8>]) -> Vec<u8> {
+pub(super) fn digest_sizes(sizes: &[Vec<u8>]) -> Vec<u8> {
     if sizes.iter().all(|size| *size == sizes[0]) { sizes[0].clone() } else { sizes.concat() }
 }
 

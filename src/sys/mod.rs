@@ -8,6 +8,8 @@ pub mod environment;
 pub mod exiting;
 pub mod float;
 pub mod handover;
+#[cfg(test)]
+pub mod heap;
 pub mod host;
 pub mod lockable;
 pub mod memory;

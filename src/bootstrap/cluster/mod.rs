@@ -13,6 +13,8 @@ mod relay;
 mod seating;
 mod second_init;
 mod service;
+#[cfg(test)]
+pub mod simulated;
 mod sockets;
 mod tree;
 mod watcher;

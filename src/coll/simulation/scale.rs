@@ -1,45 +1,11 @@
 //! What collectives cost on a large machine. A message between hosts takes one round, and work
-//! within a host takes none. The manual's figures are printed by
-//!
-//!     SIMULATED_HOSTS=1000 cargo test --release -p gasnet a_large_machine -- --nocapture
-
-use std::alloc::{self, GlobalAlloc, System};
-use std::cell::Cell;
+//! within a host takes none. `docs/scale.md` says how to print the figures.
 
 use super::*;
+use crate::sys::heap::HEAP;
 use crate::team::Member;
 
 const RANKS_PER_HOST: u32 = 100;
-
-thread_local! {
-    /// The bytes that this thread has on the heap, and the most that it has had.
-    static HEAP: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn count(bytes: isize) {
-    let (held, most) = HEAP.get();
-    HEAP.set((held + bytes, most.max(held + bytes)));
-}
-
-// SAFETY: the system's allocator does the work, and counting allocates nothing.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// From, to and what.
 #[derive(Default)]
