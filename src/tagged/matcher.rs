@@ -19,12 +19,15 @@ pub fn cost(len: usize) -> u64 {
     len as u64 + OVERHEAD
 }
 
-#[derive(Clone, Copy, Default)]
 struct Sender {
     next_serial: u32,
     /// The cost of the messages that were received since the last refund.
     owed: u64,
 }
+
+// SAFETY: it holds only integers.
+#[allow(unsafe_code)]
+unsafe impl bytemuck::Zeroable for Sender {}
 
 /// Where the one unfinished receive stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +70,7 @@ impl Matcher {
     pub fn new(senders: u32, share: u64) -> Self {
         Self {
             receive: None,
-            senders: vec![Sender::default(); senders as usize].into(),
+            senders: bytemuck::zeroed_slice_box(senders as usize),
             refund_threshold: share / REFUNDS_PER_SHARE,
             early: FxHashMap::default(),
             backlog: Backlog::default(),

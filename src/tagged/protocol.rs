@@ -32,13 +32,16 @@ pub fn install() {
 }
 
 /// What this rank has sent to one other.
-#[derive(Default)]
 struct Outlet {
     next_serial: AtomicU32,
     /// Running totals. Their difference is the part of our share that is taken, as far as we have heard.
     charged: AtomicU64,
     refunded: AtomicU64,
 }
+
+// SAFETY: it holds only atomic integers.
+#[allow(unsafe_code)]
+unsafe impl bytemuck::Zeroable for Outlet {}
 
 struct Post {
     rank: Rank,
@@ -60,7 +63,7 @@ static POST: Lazy<Post> = Lazy::new(|| {
     Post {
         rank: job.rank,
         share,
-        outlets: (0..job.size).map(|_| Outlet::default()).collect(),
+        outlets: bytemuck::zeroed_slice_box(job.size as usize),
         matcher: Mutex::new(Matcher::new(job.size, share)),
         has_news: AtomicBool::new(false),
         is_asked: AtomicBool::new(false),
