@@ -10,17 +10,19 @@
 
 #define GEX_AD_INVALID ((gex_AD_t)0)
 
-/* Where the target is mapped, or 0 if the library has to look at this call. */
+/* Finds where the target is mapped. Returns 0 if the library has to look at this call. */
 GASNETT_INLINE(gasneti_ad_place)
-uintptr_t gasneti_ad_place(gex_AD_t _ad, gex_DT_t _dt, size_t _size, gex_Rank_t _rank, void *_address,
-                           gex_OP_t _op, gex_Flags_t _flags) {
+int gasneti_ad_place(uintptr_t *_place, gex_AD_t _ad, gex_DT_t _dt, size_t _size, gex_Rank_t _rank,
+                     void *_address, gex_OP_t _op, gex_Flags_t _flags) {
     const struct gasneti_ad_window_s *_window;
     uintptr_t _offset;
     if_pf (!_ad || !(_ad->_ops[__builtin_ctz(_dt)] & _op) || (_flags & _ad->_renumbering)) return 0;
     if_pf (_rank - _ad->_first >= _ad->_count || (uintptr_t)_address % _size) return 0;
     _window = &_ad->_windows[_rank - _ad->_first];
     _offset = (uintptr_t)_address - _window->_base;
-    return GASNETT_PREDICT_TRUE(_offset < _window->_limit) ? _window->_local + _offset : 0;
+    if_pf (_offset >= _window->_limit) return 0;
+    *_place = _window->_local + _offset;
+    return 1;
 }
 
 #define GASNETI_AD_DEFINE_CALL(returned, form, code, type) \
@@ -40,9 +42,12 @@ uintptr_t gasneti_ad_place(gex_AD_t _ad, gex_DT_t _dt, size_t _size, gex_Rank_t 
     int gasneti_ad_try_##code(gex_AD_t _ad, type *_result, gex_Rank_t _rank, void *_address, gex_OP_t _op, \
                               type _op1, type _op2, gex_Flags_t _flags) { \
         const int _fetches = _op >= GEX_OP_FAND; \
-        type *_at = (type *)gasneti_ad_place(_ad, GEX_DT_##code, sizeof(type), _rank, _address, _op, _flags); \
-        type _old = _op1; \
-        if_pf (!_at || (_fetches && !_result)) return 0; \
+        uintptr_t _place; \
+        type *_at, _old = _op1; \
+        if_pf (_fetches && !_result) return 0; \
+        if_pf (!gasneti_ad_place(&_place, _ad, GEX_DT_##code, sizeof(type), _rank, _address, _op, _flags)) \
+            return 0; \
+        _at = (type *)_place; \
         switch (_op) { \
         case GEX_OP_ADD: case GEX_OP_FADD: _old = __atomic_fetch_add(_at, _op1, __ATOMIC_ACQ_REL); break; \
         case GEX_OP_SUB: case GEX_OP_FSUB: _old = __atomic_fetch_sub(_at, _op1, __ATOMIC_ACQ_REL); break; \

@@ -12,8 +12,12 @@ int gasneti_place(char **_place, gex_Rank_t _rank, const void *_remote, size_t _
     if_pf (_rank >= __atomic_load_n(&gasneti_windows._count, __ATOMIC_ACQUIRE)) return 0;
     _window = &gasneti_windows._by_rank[_rank];
     _offset = (uintptr_t)_remote - _window->_base;
-    if_pf (__builtin_sub_overflow(_window->_size, _offset, &_room)) return 0;
-    if_pf (_nbytes - 1 >= _room) return 0;
+    if (__builtin_constant_p(_nbytes) && _nbytes - 1 < GASNETI_SMALL_ACCESS) {
+        if_pf (_offset >= _window->_small_limit) return 0;
+    } else {
+        if_pf (__builtin_sub_overflow(_window->_size, _offset, &_room)) return 0;
+        if_pf (_nbytes - 1 >= _room) return 0;
+    }
     *_place = (char *)(_window->_local + _offset);
     return 1;
 }
@@ -24,7 +28,7 @@ GASNETI_API void *gasneti_memmove(void *, const void *, size_t) __asm__("memmove
 /* The empty asm hides the objects' sizes, or compilers would warn of the branches that are not taken. */
 GASNETT_INLINE(gasneti_copy)
 void gasneti_copy(char *_dest, const char *_source, size_t _nbytes) {
-    if (__builtin_constant_p(_nbytes) && _nbytes <= 256) {
+    if (__builtin_constant_p(_nbytes) && _nbytes <= GASNETI_SMALL_ACCESS) {
         __builtin_memmove(_dest, _source, _nbytes);
         return;
     }

@@ -20,8 +20,12 @@ pub struct gasneti_window_t {
     pub _base: usize,
     pub _size: usize,
     pub _local: usize,
-    pub _unused: usize,
+    /// At any offset below this there is room for `GASNETI_SMALL_ACCESS` bytes. It may be 0.
+    pub _small_limit: usize,
 }
+
+pub const GASNETI_SMALL_ACCESS: usize = 256;
+const _: () = assert!(GASNETI_SMALL_ACCESS == segment::SMALL_ACCESS);
 
 /// What gasnetex.h needs to do a put or get in line. While accesses are checked or counted it is
 /// empty, and every call comes to the library. Its size, `_team` and `_count` are the same in every

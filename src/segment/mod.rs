@@ -106,7 +106,11 @@ pub struct Window {
     base: usize,
     size: usize,
     local: usize,
+    /// At any offset below this there is room for [`SMALL_ACCESS`] bytes.
+    small_limit: usize,
 }
+
+pub const SMALL_ACCESS: usize = 256;
 
 // SAFETY: it holds only integers.
 #[allow(unsafe_code)]
@@ -124,7 +128,8 @@ pub fn open_windows() {
         if let Some(&View { base, size, direct: Some(local), .. }) =
             recorded(target).or_else(|| everything::view(target))
         {
-            windows[rank as usize] = Window { base, size, local: local.get() };
+            let small_limit = size.saturating_sub(SMALL_ACCESS - 1);
+            windows[rank as usize] = Window { base, size, local: local.get(), small_limit };
         }
     }
     WINDOWS.get_or_init(|| windows);
