@@ -2,11 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::thread::checking;
+use super::thread::{self, checking};
 use super::token::Token;
 use crate::error::{Error, fatal};
 use crate::tools::observe;
@@ -33,6 +35,8 @@ pub struct ClientHandler {
 }
 
 static HANDLERS: [OnceCell<ClientHandler>; 256] = [const { OnceCell::new() }; 256];
+/// The function of each handler that has run before, unless its messages are checked or counted.
+static READY: [AtomicPtr<()>; 256] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 256];
 
 impl ClientHandler {
     /// # Safety
@@ -42,7 +46,6 @@ impl ClientHandler {
     }
 }
 
-#[inline(always)]
 pub fn client_handler(index: u8) -> Option<&'static ClientHandler> {
     HANDLERS[usize::from(index)].get()
 }
@@ -98,21 +101,20 @@ pub(crate) use call_with_args;
 /// Runs the client's handler for `message`. A Long's payload is at its destination already.
 #[inline(always)]
 pub(super) fn run(token: &Token, message: Incoming) {
-    let index = message.envelope.handler as u8;
-    let Some(handler) = client_handler(index) else { unregistered(token, index) };
-    if observe::enabled() | checking() {
-        watch(handler, token, message.args.len(), message.envelope.len);
-    }
+    let ready = READY[usize::from(message.envelope.handler as u8)].load(Acquire);
+    // SAFETY: the table holds only null and handlers' functions.
+    let ready = unsafe { std::mem::transmute::<*mut (), Option<unsafe extern "C" fn()>>(ready) };
+    let function = ready.unwrap_or_else(|| look_up(token, message.args.len(), message.envelope.len));
     let (buffer, len) = (message.payload.as_mut_ptr().cast(), message.envelope.len);
     // SAFETY: `ClientHandler::new` was promised a function of the shape of the messages sent to it.
     unsafe {
         if message.envelope.category == Category::Short {
-            call_with_args!(handler.function, (token: &Token), message.args)
+            call_with_args!(function, (token: &Token), message.args)
         } else {
             // A Long of no bytes still reports its destination, which may be null.
             let is_long = message.envelope.category.is_long();
             let buffer = if is_long { message.envelope.dest as *mut c_void } else { buffer };
-            call_with_args!(handler.function, (token: &Token, buffer: *mut c_void, len: usize), message.args)
+            call_with_args!(function, (token: &Token, buffer: *mut c_void, len: usize), message.args)
         }
     }
 }
@@ -122,7 +124,7 @@ pub fn run_client_medium(source: Rank, index: u8, payload: &mut [u8]) {
     let (class, handler) = (Class::Reply, index.into());
     let envelope = Envelope { class, category: Category::Medium, handler, len: payload.len(), dest: 0 };
     let token = Token::new(source, envelope);
-    token.run(|| run(&token, Incoming { source, envelope, args: &[], payload }));
+    token.run(thread::current(), || run(&token, Incoming { source, envelope, args: &[], payload }));
 }
 
 #[cold]
@@ -142,11 +144,17 @@ fn unregistered(token: &Token, index: u8) -> ! {
 
 #[cold]
 #[inline(never)]
-fn watch(handler: &ClientHandler, token: &Token, arg_count: usize, len: usize) {
+fn look_up(token: &Token, arg_count: usize, len: usize) -> unsafe extern "C" fn() {
+    let index = token.handler as u8;
+    let Some(handler) = client_handler(index) else { unregistered(token, index) };
     observe::record("am_handler", Some(token.source), len);
     if let Some(declared) = handler.signature.filter(|_| checking()) {
         check_signature(declared, token, arg_count);
     }
+    if !observe::enabled() && !checking() {
+        READY[usize::from(index)].store(handler.function as *mut (), Release);
+    }
+    handler.function
 }
 
 fn check_signature(declared: Signature, token: &Token, arg_count: usize) {

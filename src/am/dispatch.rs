@@ -3,12 +3,14 @@
 
 use once_cell::sync::OnceCell;
 
+use super::client;
+use super::thread::{self, Thread};
 use super::token::Token;
-use super::{client, thread};
 use crate::error::fatal;
 use crate::segment::{self, Target};
 use crate::topology;
-use crate::transport::{Envelope, HANDLER_LIMIT, HandlerId, Incoming, Outgoing, shm};
+use crate::transport::shm::Recipient;
+use crate::transport::{Envelope, HANDLER_LIMIT, HandlerId, Incoming, Outgoing};
 
 const FIRST_ID: HandlerId = 256;
 const IDS_PER_FAMILY: HandlerId = 24;
@@ -69,9 +71,15 @@ fn run_system(token: &Token, message: Incoming) {
     }
 }
 
-pub(super) struct Dispatcher;
+#[derive(Clone, Copy)]
+pub(super) struct Dispatcher(&'static Thread);
 
-impl shm::Recipient for Dispatcher {
+impl Recipient for Dispatcher {
+    #[inline(always)]
+    fn new() -> Self {
+        Self(thread::current())
+    }
+
     /// The library's own layers do too much between an arrival and its answer.
     #[inline(always)]
     fn answers_promptly(handler: HandlerId) -> bool {
@@ -79,15 +87,16 @@ impl shm::Recipient for Dispatcher {
     }
 
     #[inline(always)]
-    fn deliver(message: Incoming) {
+    fn deliver(self, message: Incoming) {
         let token = Token::new(message.source, message.envelope);
         if token.category.is_long() {
             place_long(&token, message.envelope, message.payload);
         }
         token.run(
+            self.0,
             #[inline(always)]
             || {
-                if token.handler < FIRST_ID {
+                if message.envelope.handler < FIRST_ID {
                     client::run(&token, message);
                 } else {
                     let Incoming { source, envelope, args, payload } = message;
@@ -104,7 +113,7 @@ impl shm::Recipient for Dispatcher {
 /// Delivery for the paths where a call costs nothing that matters.
 #[inline(never)]
 pub(super) fn dispatch(message: Incoming) {
-    <Dispatcher as shm::Recipient>::deliver(message);
+    Dispatcher::new().deliver(message);
 }
 
 /// Checks a Long's destination, and copies its payload there if it was `carried` in the message.

@@ -12,6 +12,12 @@ pub fn poll() -> bool {
     poll_accepting(transport::shared_memory("a poll"), Accept::Everything)
 }
 
+/// Whether [`poll_after_request`] might do something.
+#[inline(always)]
+pub(super) fn may_poll_after_request(thread: &Thread, shared_memory: &SharedMemory) -> bool {
+    thread.last_fruitful_poll.get().is_some() || may_have_work(shared_memory)
+}
+
 /// The poll that a request makes. Within a microsecond or two of one that found messages it is left
 /// out: a reader on the heels of a writer makes every line of the ring change hands twice.
 #[inline(never)]

@@ -54,6 +54,13 @@ impl<'a> Message<'a> {
         Self::new(call, Category::Long, handler, args, payload, dest)
     }
 
+    /// See [`Envelope::copied_by_field`].
+    #[inline(always)]
+    pub fn copied_by_field(&self) -> Self {
+        let Outgoing { envelope, args, payload } = self.outgoing;
+        Self { call: self.call, outgoing: Outgoing { envelope: envelope.copied_by_field(), args, payload } }
+    }
+
     #[inline(always)]
     pub(super) fn of_class(mut self, class: Class) -> Self {
         self.outgoing.envelope.class = class;
@@ -79,10 +86,10 @@ pub(super) fn transmit(to: Rank, message: &Message, when_busy: WhenBusy) -> Resu
     if let Some(peer) = transport::neighbour(to)
         && peer.try_lane(message.outgoing)
     {
+        peer.wake();
         return Ok(());
     }
-    let outgoing = Outgoing { envelope: message.outgoing.envelope.copied_by_field(), ..message.outgoing };
-    transmit_by_any_route(message.call, to, &outgoing, when_busy)
+    transmit_by_any_route(message.call, to, &message.copied_by_field().outgoing, when_busy)
 }
 
 #[inline(never)]

@@ -69,8 +69,14 @@ pub struct Thread {
 /// This thread's state. It lives until the thread ends, and cannot be sent to another.
 #[inline(always)]
 pub fn current() -> &'static Thread {
+    existing().unwrap_or_else(create)
+}
+
+/// As [`current`], for a path that must make no call. A thread has no state before its first use of it.
+#[inline(always)]
+pub(super) fn existing() -> Option<&'static Thread> {
     // SAFETY: the slot is null or holds the box made by `create`, which only `destroy` frees.
-    unsafe { slot::pointer().cast::<Thread>().as_ref() }.unwrap_or_else(create)
+    unsafe { slot::pointer().cast::<Thread>().as_ref() }
 }
 
 /// Where this thread's next implicit operation is counted.

@@ -1,6 +1,6 @@
 //! What a running handler knows of its message, and may do about it.
 
-use super::thread::{self, Context};
+use super::thread::{self, Context, Thread};
 use crate::error::fatal;
 use crate::topology::{Call, Rank};
 use crate::transport::{Category, Class, Envelope, HandlerId};
@@ -31,8 +31,7 @@ impl Token {
 
     /// Runs `handler` with this thread marked as being inside it.
     #[inline(always)]
-    pub(super) fn run(&self, handler: impl FnOnce()) {
-        let thread = thread::current();
+    pub(super) fn run(&self, thread: &Thread, handler: impl FnOnce()) {
         let outside = thread.enter_handler(self.class);
         handler();
         if thread.context.get() >= Context::PreparingReply {

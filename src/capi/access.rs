@@ -63,7 +63,7 @@ impl Access {
     pub unsafe fn put(self, source: *const c_void, lc_opt: *mut gex_Event_t) -> Handle {
         // SAFETY: the caller vouches for the source, and `lc_opt` is a constant or writable.
         unsafe {
-            if is_world(self.tm, self.call)
+            if is_world(self.tm)
                 && rma::try_plain_put(self.rank, self.remote as usize, source.cast(), self.len)
             {
                 LocalCompletion::import(lc_opt).report(Handle::DONE);
@@ -93,8 +93,7 @@ impl Access {
     pub unsafe fn get(self, dest: *mut c_void) -> Handle {
         // SAFETY: the caller vouches for the destination.
         unsafe {
-            if is_world(self.tm, self.call)
-                && rma::try_plain_get(self.rank, self.remote as usize, dest.cast(), self.len)
+            if is_world(self.tm) && rma::try_plain_get(self.rank, self.remote as usize, dest.cast(), self.len)
             {
                 return Handle::DONE;
             }

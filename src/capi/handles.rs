@@ -124,10 +124,11 @@ pub(super) unsafe fn target(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Targe
     team.member(rank).unwrap_or_else(|| topology::unknown_rank(call, rank, team.size))
 }
 
-/// Whether ranks in `tm` are job ranks, which is the case that the fast paths look for.
+/// Whether ranks in `tm` are job ranks, which is the case that the fast paths look for. Before
+/// start-up a null handle passes, but then no fast path is open.
 #[inline(always)]
-pub(super) fn is_world(tm: gex_TM_t, call: Call) -> bool {
-    tm == export(crate::team::world(call))
+pub(super) fn is_world(tm: gex_TM_t) -> bool {
+    std::ptr::addr_eq(tm, crate::team::world_address())
 }
 
 /// The primordial endpoint of a rank of the job.

@@ -24,9 +24,25 @@ trait Addressee {
 impl Addressee for (gex_TM_t, gex_Rank_t) {
     #[inline(always)]
     unsafe fn send(self, message: Message, flags: gex_Flags_t) -> c_int {
+        #[inline(never)]
+        unsafe fn on_any_team(
+            tm: gex_TM_t,
+            rank: gex_Rank_t,
+            message: &Message,
+            flags: gex_Flags_t,
+        ) -> c_int {
+            // SAFETY: the caller vouches for the handle.
+            unsafe { recipient(tm, rank, message.call).send(*message, flags) }
+        }
+        let (tm, rank) = self;
         // SAFETY: the caller vouches for the handle.
-        let to = unsafe { recipient(self.0, self.1, message.call) };
-        no_op_status(am::request(to, message, when_busy(flags)))
+        unsafe {
+            if is_world(tm) {
+                rank.send(message, flags)
+            } else {
+                on_any_team(tm, rank, &message.copied_by_field(), flags)
+            }
+        }
     }
 }
 
@@ -34,7 +50,7 @@ impl Addressee for (gex_TM_t, gex_Rank_t) {
 impl Addressee for gex_Rank_t {
     #[inline(always)]
     unsafe fn send(self, message: Message, flags: gex_Flags_t) -> c_int {
-        no_op_status(am::request(job_target(self, message.call).rank, message, when_busy(flags)))
+        no_op_status(am::request(self, message, when_busy(flags)))
     }
 }
 
@@ -47,21 +63,13 @@ impl Addressee for gex_Token_t {
 }
 
 /// The job rank that an Active Message to `rank` of `tm` goes to.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn recipient(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Rank {
-    #[inline(never)]
-    unsafe fn translate(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Rank {
-        // SAFETY: the caller vouches for the handle.
-        match unsafe { target(tm, rank, call) } {
-            Target { rank, endpoint: 0 } => rank,
-            Target { endpoint, .. } => fatal!("{call}: endpoint {endpoint} serves RMA only"),
-        }
-    }
-    if is_world(tm, call) && rank < crate::team::world(call).size {
-        return rank;
-    }
     // SAFETY: the caller vouches for the handle.
-    unsafe { translate(tm, rank, call) }
+    match unsafe { target(tm, rank, call) } {
+        Target { rank, endpoint: 0 } => rank,
+        Target { endpoint, .. } => fatal!("{call}: endpoint {endpoint} serves RMA only"),
+    }
 }
 
 /// Defines the Short, Medium and Long function for one kind of addressee. The source is always free

@@ -6,6 +6,7 @@ mod pages;
 
 use std::sync::atomic::{self, AtomicBool, AtomicU64, AtomicUsize};
 
+use once_cell::race::OnceRef;
 use once_cell::sync::OnceCell;
 
 use crate::endpoint::ClientData;
@@ -68,7 +69,7 @@ pub struct Team {
     by_job_rank: OnceCell<Box<[u32]>>,
 }
 
-static WORLD: OnceCell<Team> = OnceCell::new();
+static WORLD: OnceRef<Team> = OnceRef::new();
 
 pub fn install(topology: &Topology, flags: u32) {
     let layout = Layout::new(topology.places.iter().map(|place| place.neighbourhood));
@@ -76,13 +77,19 @@ pub fn install(topology: &Topology, flags: u32) {
     // No team is older, so every rank's offer is the same.
     let offer = Offer::reserve();
     world.open_board(|_| offer);
-    WORLD.get_or_init(|| world);
+    WORLD.get_or_init(|| Box::leak(Box::new(world)));
 }
 
 /// The primordial team, for a `call` that is an error before start-up.
 #[inline(always)]
 pub fn world(call: Call) -> &'static Team {
     WORLD.get().unwrap_or_else(|| topology::not_started(call))
+}
+
+/// Null before start-up.
+#[inline(always)]
+pub fn world_address() -> *const Team {
+    WORLD.get().map_or(std::ptr::null(), std::ptr::from_ref)
 }
 
 impl Team {

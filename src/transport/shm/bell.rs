@@ -36,10 +36,15 @@ impl Bell {
         }
     }
 
+    #[inline(always)]
+    pub fn may_sleep(&self) -> bool {
+        self.may_sleep.0.load(Relaxed) != 0
+    }
+
     /// Call it after any store that the rank may be waiting for.
     #[inline(always)]
     pub fn ring(&self) {
-        if self.may_sleep.0.load(Relaxed) != 0 {
+        if self.may_sleep() {
             self.ring_if_asleep();
         }
     }

@@ -8,20 +8,24 @@ use parking_lot::Mutex;
 
 use super::memory::{self, LANE_WANTED, LANES, Lanes, Mailbox, QueueMemory};
 use super::outbound::Peer;
-use super::ring::{LAP_BIT, Reader, Ring};
+use super::ring::{Front, LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
 use crate::sys;
-use crate::transport::{Accept, Category, Class, HandlerId, Incoming};
+use crate::transport::{Accept, Category, Class, Envelope, HandlerId, Incoming};
 
 /// The most messages that one poll takes from one ring or spill list. Every poll visits them all,
 /// so none starves.
 const BURST: usize = 32;
+/// Shorts with up to this many arguments have code of their own for each count.
+const FEW_ARGS: u32 = 6;
 
 /// Where arrivals go. A type rather than a closure, so that delivery is compiled into the decoder.
-pub trait Recipient {
+pub trait Recipient: Copy {
+    /// Serves for one burst of messages, in the calling thread.
+    fn new() -> Self;
     /// Whether an answer to this handler's messages tends to follow within one line transfer.
     fn answers_promptly(handler: HandlerId) -> bool;
-    fn deliver(message: Incoming);
+    fn deliver(self, message: Incoming);
 }
 
 /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
@@ -112,24 +116,87 @@ impl Inbound {
         ring: &Ring<SLOTS>,
         class: Class,
     ) {
-        for count in 0..BURST {
+        let Some(header) = reader.peek(ring).map(|front| Header(front.header)) else { return };
+        let source = self.neighbours.get(header.sender());
+        if let Some(Some(peer)) = source.and_then(|&rank| self.peers.get(rank as usize)) {
+            peer.note_arrival(To::answers_promptly(header.handler()));
+        }
+        if header.client_short_args() > FEW_ARGS {
+            self.drain_any::<To, _>(reader, ring, class, BURST);
+        } else if sys::threaded() {
+            self.drain_shorts::<To, _, true>(reader, ring, class);
+        } else {
+            self.drain_shorts::<To, _, false>(reader, ring, class);
+        }
+    }
+
+    /// The arguments of these messages go from the slot to the handler in registers.
+    #[inline(never)]
+    fn drain_shorts<To: Recipient, const SLOTS: usize, const CONTENDED: bool>(
+        &self,
+        reader: &Reader,
+        ring: &Ring<SLOTS>,
+        class: Class,
+    ) {
+        let (to, mut left) = (To::new(), BURST);
+        while left > 0
+            && let Some(front) = reader.peek(ring)
+        {
+            let slot = (reader, ring, front, CONTENDED);
+            match Header(front.header).client_short_args() {
+                0 => self.take_short::<0, _>(to, slot, class),
+                1 => self.take_short::<1, _>(to, slot, class),
+                2 => self.take_short::<2, _>(to, slot, class),
+                3 => self.take_short::<3, _>(to, slot, class),
+                4 => self.take_short::<4, _>(to, slot, class),
+                5 => self.take_short::<5, _>(to, slot, class),
+                FEW_ARGS => self.take_short::<{ FEW_ARGS as usize }, _>(to, slot, class),
+                _ => return self.drain_any::<To, _>(reader, ring, class, left),
+            }
+            left -= 1;
+        }
+    }
+
+    #[inline(always)]
+    fn take_short<const ARGS: usize, const SLOTS: usize>(
+        &self,
+        to: impl Recipient,
+        (reader, ring, front, contended): (&Reader, &Ring<SLOTS>, Front, bool),
+        class: Class,
+    ) {
+        let Some(words) = reader.take(ring, front, 1 + ARGS.div_ceil(2), contended) else { return };
+        let (header, pairs) = (Header(front.header), bytemuck::cast::<_, [i32; 16]>(words));
+        let handler = (header.handler() as u8).into();
+        to.deliver(Incoming {
+            source: self.neighbours[header.sender()],
+            envelope: Envelope { class, category: Category::Short, handler, len: 0, dest: 0 },
+            args: &pairs[2..2 + ARGS],
+            payload: &mut [],
+        });
+    }
+
+    #[inline(never)]
+    fn drain_any<To: Recipient, const SLOTS: usize>(
+        &self,
+        reader: &Reader,
+        ring: &Ring<SLOTS>,
+        class: Class,
+        most: usize,
+    ) {
+        let to = To::new();
+        for _ in 0..most {
             let Some(mut words) = reader.pop(ring, sys::threaded()) else { return };
             let header = Header(words[0]);
             let source = self.neighbours[header.sender()];
-            if count == 0
-                && let Some(Some(peer)) = self.peers.get(source as usize)
-            {
-                peer.note_arrival(To::answers_promptly(header.handler()));
-            }
             // An arm for each category, so that each is compiled with its layout known.
             match header.category() {
                 // SAFETY: a pooled slot holds the header and the number of the buffer that it passes on.
                 _ if header.is_pooled() => unsafe { self.open_pooled::<To>(header, words[1] as u32, class) },
-                Category::Short => To::deliver(slot::decode(&mut words, Category::Short, class, source)),
-                Category::Medium => To::deliver(slot::decode(&mut words, Category::Medium, class, source)),
-                Category::Long => To::deliver(slot::decode(&mut words, Category::Long, class, source)),
+                Category::Short => to.deliver(slot::decode(&mut words, Category::Short, class, source)),
+                Category::Medium => to.deliver(slot::decode(&mut words, Category::Medium, class, source)),
+                Category::Long => to.deliver(slot::decode(&mut words, Category::Long, class, source)),
                 Category::PlacedLong => {
-                    To::deliver(slot::decode(&mut words, Category::PlacedLong, class, source))
+                    to.deliver(slot::decode(&mut words, Category::PlacedLong, class, source))
                 }
             }
         }
@@ -166,7 +233,7 @@ impl Inbound {
         // SAFETY: the caller vouches for the number.
         let mut buffer = unsafe { self.memory.buffer(id, 0) };
         // SAFETY: and for the header.
-        To::deliver(unsafe { buffer.open(header, class, self.neighbours[header.sender()]) });
+        To::new().deliver(unsafe { buffer.open(header, class, self.neighbours[header.sender()]) });
         buffer.free();
     }
 }
@@ -178,21 +245,26 @@ mod tests {
     use super::super::pool::Pool;
     use super::*;
     use crate::sys::memory::SharedFile;
-    use crate::transport::{Envelope, Outgoing};
+    use crate::transport::Outgoing;
 
     const RANKS: usize = LANES + 2;
     const NEIGHBOURS: [u32; RANKS] = [0, 1, 2, 3, 4, 5, 6, 7];
 
     thread_local!(static UNDELIVERED: Cell<u32> = const { Cell::new(0) });
 
+    #[derive(Clone, Copy)]
     struct Counted;
 
     impl Recipient for Counted {
+        fn new() -> Self {
+            Self
+        }
+
         fn answers_promptly(_: HandlerId) -> bool {
             false
         }
 
-        fn deliver(_: Incoming) {
+        fn deliver(self, _: Incoming) {
             UNDELIVERED.set(UNDELIVERED.get() - 1);
         }
     }

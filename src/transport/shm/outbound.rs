@@ -10,7 +10,7 @@ use super::slot::{Header, Inline, Pooled};
 use crate::sys::{self, processor::prefetch_for_write};
 use crate::transport::{Busy, Class, Outgoing};
 
-const STREAM_LEAD: u64 = 8;
+const STREAM_LEAD: u64 = 9;
 const NO_ANSWER: u8 = u8::MAX;
 
 /// The slot that follows this rank's latest answer to anyone, until it is used as a hint.
@@ -30,7 +30,7 @@ pub fn expect_to_answer_as_last_time() {
 pub struct Peer {
     pub(super) tenancy: Tenancy,
     mailbox: &'static Mailbox,
-    my_index: u32,
+    from_me: Header,
     /// The class of the last small message sent since this neighbour was last heard from.
     last_answer: AtomicU8,
     inbox: [Writer<'static, INBOX_SLOTS>; 2],
@@ -41,28 +41,26 @@ impl Peer {
     pub fn new(memory: QueueMemory, index: usize, my_index: u32, pools: &'static [Pool; 2]) -> Self {
         let (mailbox, tenancy) = (memory.mailbox(index), Tenancy::new(memory, index));
         let inbox = mailbox.inbox.each_ref().map(Writer::new);
-        Self { tenancy, mailbox, my_index, last_answer: AtomicU8::new(NO_ANSWER), inbox, pools }
+        let from_me = Header::from_sender(my_index);
+        Self { tenancy, mailbox, from_me, last_answer: AtomicU8::new(NO_ANSWER), inbox, pools }
     }
 
     /// Sends a small message down this sender's lane, and says whether it could. This is the part of
-    /// [`Peer::try_send`] that is worth having inline.
+    /// [`Peer::try_send`] that needs no call. It leaves [`Peer::wake`] to the caller.
     #[inline(always)]
     pub fn try_lane(&self, message: Outgoing) -> bool {
         let (Some(lane), Some(inline)) = (self.tenancy.lane(), Inline::new(message)) else { return false };
-        let header = Header::new(&message, self.my_index);
-        let class = message.envelope.class;
-        if lane[class as usize].push(header.0, inline, sys::threaded()).is_err() {
-            return false;
-        }
+        let (header, class) = (self.from_me.describing(&message), message.envelope.class);
+        let writer = &lane[class as usize];
+        let Ok(position) = writer.push(header.0, inline, sys::threaded()) else { return false };
         // A store that misses holds up every store behind it, so a stream asks for its lines early.
         // In a ping-pong that would only make the reader miss on its next slot.
         if self.last_answer.load(Relaxed) == class as u8 {
-            prefetch_for_write(lane[class as usize].line(STREAM_LEAD));
+            prefetch_for_write(writer.line_after(position, STREAM_LEAD));
         } else {
             self.last_answer.store(class as u8, Relaxed);
-            AFTER_LAST_ANSWER.store(lane[class as usize].line(0).cast_mut(), Relaxed);
+            AFTER_LAST_ANSWER.store(writer.line_after(position, 1).cast_mut(), Relaxed);
         }
-        self.wake();
         true
     }
 
@@ -73,7 +71,7 @@ impl Peer {
         let class = usize::from(self.last_answer.load(Relaxed));
         if let Some(writer) = self.tenancy.lane().and_then(|lane| lane.get(class)) {
             if answer_is_prompt {
-                prefetch_for_write(writer.line(0));
+                prefetch_for_write(writer.next_line());
             }
             self.last_answer.store(NO_ANSWER, Relaxed);
         }
@@ -106,7 +104,7 @@ impl Peer {
     #[inline(always)]
     fn try_inline(&self, message: &Outgoing) -> bool {
         let Some(inline) = Inline::new(*message) else { return false };
-        let sent = self.push(message.envelope.class, Header::new(message, self.my_index), inline).is_ok();
+        let sent = self.push(message.envelope.class, self.from_me.describing(message), inline).is_ok();
         if sent {
             self.wake();
         }
@@ -115,10 +113,10 @@ impl Peer {
 
     #[inline(always)]
     fn post(&self, mut buffer: Buffer, message: &Outgoing) {
-        let (class, header) = (message.envelope.class, Header::new(message, self.my_index).pooled());
+        let (class, header) = (message.envelope.class, self.from_me.describing(message).pooled());
         // The slot's line travels while the payload is copied.
         if let Some(lane) = self.tenancy.lane() {
-            prefetch_for_write(lane[class as usize].line(0));
+            prefetch_for_write(lane[class as usize].next_line());
         }
         buffer.fill(header, message);
         if self.push(class, header, Pooled(buffer.id)).is_err() {
@@ -133,12 +131,18 @@ impl Peer {
     }
 
     #[inline(always)]
-    fn push(&self, class: Class, header: Header, body: impl Fill) -> Result<(), Full> {
+    fn push(&self, class: Class, header: Header, body: impl Fill) -> Result<u64, Full> {
         if let Some(lane) = self.tenancy.lane() {
             return lane[class as usize].push(header.0, body, sys::threaded());
         }
-        self.tenancy.count_message(self.my_index);
+        self.tenancy.count_message(self.from_me.sender() as u32);
         self.inbox[class as usize].push(header.0, body, true)
+    }
+
+    /// Whether [`Peer::wake`] has anything to do.
+    #[inline(always)]
+    pub fn may_sleep(&self) -> bool {
+        self.mailbox.bell.may_sleep()
     }
 
     /// Rouses the neighbour if it sleeps. Call it after any store that the neighbour may be waiting for.

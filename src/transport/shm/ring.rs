@@ -87,22 +87,27 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         Self { ring, limit: AtomicU64::new(LAP_BIT) }
     }
 
-    /// Sends `header`, whose lap bit is clear, and whatever `fill` stores in the body.
+    /// Sends `header`, whose lap bit is clear, and whatever `fill` stores in the body. Returns the
+    /// position that it took.
     #[inline(always)]
-    pub fn push(&self, header: u64, fill: impl Fill, contended: bool) -> Result<(), Full> {
+    pub fn push(&self, header: u64, fill: impl Fill, contended: bool) -> Result<u64, Full> {
         let position = self.claim(contended)?;
         let slot = self.ring.slot(position);
         fill.store_in(&slot.body);
-        // Release "filled": pairs with `Reader::pop`. The parity is inverted so that zeros are empty.
+        // Release "filled": pairs with `Reader::peek`. The parity is inverted so that zeros are empty.
         slot.header.store(header | !position & LAP_BIT, Release);
-        Ok(())
+        Ok(position)
     }
 
-    /// The cache line that will be written `ahead` pushes after the next, for a prefetch.
+    /// The cache line that is written `ahead` pushes after the one at `position`, for a prefetch.
     #[inline(always)]
-    pub fn line(&self, ahead: u64) -> *const u8 {
-        let position = self.ring.claimed.0.load(Relaxed) + ahead * Ring::<SLOTS>::STEP;
-        std::ptr::from_ref(self.ring.slot(position)).cast()
+    pub fn line_after(&self, position: u64, ahead: u64) -> *const u8 {
+        std::ptr::from_ref(self.ring.slot(position + ahead * Ring::<SLOTS>::STEP)).cast()
+    }
+
+    #[inline(always)]
+    pub fn next_line(&self) -> *const u8 {
+        self.line_after(self.ring.claimed.0.load(Relaxed), 0)
     }
 
     #[inline(always)]
@@ -110,7 +115,7 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
         let claimed = &self.ring.claimed.0;
         let mut position = claimed.load(Relaxed);
         loop {
-            // Acquire "emptied": pairs with `Reader::pop`, directly or through `limit`.
+            // Acquire "emptied": pairs with `Reader::take`, directly or through `limit`.
             if position >= self.limit.load(Acquire) {
                 let limit = self.ring.released.0.load(Acquire) + LAP_BIT;
                 if position >= limit {
@@ -130,6 +135,13 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
     }
 }
 
+/// A message that a reader has seen and not yet taken.
+#[derive(Clone, Copy)]
+pub struct Front {
+    position: u64,
+    pub header: u64,
+}
+
 /// The owning process's place in one ring.
 #[derive(Default)]
 pub struct Reader {
@@ -137,27 +149,34 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// A word whose [`LAP_BIT`] hints that `pop` would succeed. Those of several rings can be or-ed.
+    /// A word whose [`LAP_BIT`] hints that `peek` would succeed. Those of several rings can be or-ed.
     #[inline(always)]
     pub fn readiness<const SLOTS: usize>(&self, ring: &Ring<SLOTS>) -> u64 {
         let position = self.next.load(Relaxed);
         ring.slot(position).header.load(Relaxed) ^ position
     }
 
-    /// Copies the next message out, so that nothing is held while its handler runs. A reader that
-    /// loses a race to another also gets nothing.
     #[inline(always)]
-    pub fn pop<const SLOTS: usize>(&self, ring: &Ring<SLOTS>, contended: bool) -> Option<Words> {
+    pub fn peek<const SLOTS: usize>(&self, ring: &Ring<SLOTS>) -> Option<Front> {
         // Acquire "passed": with the position comes the knowledge that this slot's last lap is over.
         let position = self.next.load(Acquire);
-        let slot = ring.slot(position);
         // Acquire "filled".
-        let header = slot.header.load(Acquire);
-        if (header ^ position) & LAP_BIT == 0 {
-            return None;
-        }
+        let header = ring.slot(position).header.load(Acquire);
+        ((header ^ position) & LAP_BIT != 0).then_some(Front { position, header })
+    }
+
+    /// Copies out a message's first `count` words, so that nothing is held while its handler runs.
+    /// A reader that loses a race to another gets nothing.
+    #[inline(always)]
+    pub fn take<const SLOTS: usize>(
+        &self,
+        ring: &Ring<SLOTS>,
+        Front { position, header }: Front,
+        count: usize,
+        contended: bool,
+    ) -> Option<Words> {
         let mut words = [header & !LAP_BIT; WORDS];
-        for (word, cell) in words[1..].iter_mut().zip(&slot.body) {
+        for (word, cell) in words[1..count].iter_mut().zip(&ring.slot(position).body) {
             *word = cell.load(Relaxed);
         }
 
@@ -177,5 +196,10 @@ impl Reader {
             }
         }
         Some(words)
+    }
+
+    #[inline(always)]
+    pub fn pop<const SLOTS: usize>(&self, ring: &Ring<SLOTS>, contended: bool) -> Option<Words> {
+        self.take(ring, self.peek(ring)?, WORDS, contended)
     }
 }

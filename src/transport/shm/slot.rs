@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::ring::{Body, Fill, LAP_BIT, WORDS, Words};
 use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing};
 
-/// From the lowest bit: sender 14, category 2, lap 1, pooled 1, argument count 5, handler 9, length 32.
+/// From the lowest bit: handler 9, argument count 5, category 2, lap 1, pooled 1, sender 14, length 32.
 #[derive(Clone, Copy)]
 pub struct Header(pub u64);
 
@@ -19,12 +19,16 @@ const POOLED: u64 = LAP_BIT << 1;
 const _: () = assert!(LAP_BIT == 1 << 16);
 
 impl Header {
-    /// `sender` is an index in the neighbourhood.
+    /// What all the headers of one rank have in common. `index` is its place in the neighbourhood.
+    pub fn from_sender(index: u32) -> Self {
+        Self(u64::from(index) << 18)
+    }
+
     #[inline(always)]
-    pub fn new(message: &Outgoing, sender: u32) -> Self {
+    pub fn describing(self, message: &Outgoing) -> Self {
         let Envelope { category, handler, len, .. } = message.envelope;
-        let shape = (category as u64) << 14 | (message.args.len() as u64) << 18;
-        Self(u64::from(sender) | shape | u64::from(handler) << 23 | (len as u64) << 32)
+        let shape = (category as u64) << 14 | (message.args.len() as u64) << 9;
+        Self(self.0 | shape | u64::from(handler) | (len as u64) << 32)
     }
 
     #[inline(always)]
@@ -44,17 +48,24 @@ impl Header {
 
     #[inline(always)]
     pub fn arg_count(self) -> usize {
-        (self.0 >> 18) as usize & 31
+        (self.0 >> 9) as usize & 31
+    }
+
+    /// The argument count, if this is an inline Short for a client's handler. Otherwise it is too
+    /// large to be one, so that one comparison tests all of that.
+    #[inline(always)]
+    pub fn client_short_args(self) -> u32 {
+        (self.0 as u32 & (POOLED as u32 | 0xff00)).rotate_right(9)
     }
 
     #[inline(always)]
     pub fn sender(self) -> usize {
-        self.0 as usize % MAX_NEIGHBOURS
+        (self.0 as u32 >> 18) as usize
     }
 
     #[inline(always)]
     pub fn handler(self) -> HandlerId {
-        (self.0 >> 23) as HandlerId & 511
+        self.0 as HandlerId & 511
     }
 
     /// The bytes that travel with the message.
@@ -187,9 +198,13 @@ mod tests {
             prop_assert_eq!(Inline::new(message).is_some(), body <= 56);
             if let Some(inline) = Inline::new(message) {
                 let ring = Ring::<1>::default();
-                Writer::new(&ring).push(Header::new(&message, sender as u32).0, inline, false).unwrap();
+                Writer::new(&ring).push(Header::from_sender(sender as u32).describing(&message).0, inline, false).unwrap();
                 let mut words = Reader::default().pop(&ring, false).unwrap();
                 prop_assert_eq!(Header(words[0]).sender(), sender);
+                let is_client_short = category == Category::Short && handler < 256;
+                let count = Header(words[0]).client_short_args() as usize;
+                prop_assert_eq!((count <= 16).then_some(count), is_client_short.then_some(args.len()));
+                prop_assert!(Header(words[0]).pooled().client_short_args() > 16);
                 let arrived = decode(&mut words, category, Class::Reply, 0);
                 prop_assert_eq!((arrived.envelope, arrived.args, &*arrived.payload), (envelope, &args[..], payload));
                 prop_assert!(category != Category::Medium || (arrived.payload.as_ptr() as usize).is_multiple_of(8));
