@@ -69,6 +69,12 @@ $(BENCH)/costs-%: bench/costs/main.c $(BENCH_HEADERS) $(BENCH)/harness.o
 $(BENCH)/upc: bench/upc/main.upc $(BENCH)/harness.o FORCE
 	'$(STAGE)/bin/upcc' $(BENCH_CFLAGS) $< $(BENCH)/harness.o -o $@
 
+$(BENCH)/start: bench/scale/start.c FORCE
+	$(CC) -O2 -Wall -Wextra $< -o $@ $(call bench_flags,$(STAGE),gasnet-ofi-seq)
+
+$(BENCH)/packets: bench/scale/packets.upc FORCE
+	'$(STAGE)/bin/upcc' -O $< -o $@
+
 $(BENCH)/tagged: bench/tagged/main.c $(BENCH)/harness.o FORCE
 	$(CC) $(BENCH_CFLAGS) -Wall -Wextra $< $(BENCH)/harness.o -o $@ $(call bench_flags,$(STAGE),mpinu)
 

@@ -9,6 +9,7 @@ mod measure;
 mod model;
 mod plot;
 mod report;
+mod scale;
 mod tables;
 
 use std::collections::BTreeSet;
@@ -67,9 +68,12 @@ fn list(args: &mut Arguments, option: &'static str, known: &[&str]) -> Result<Ve
     }
 }
 
-/// The chosen rows of the chosen tables, once for each chosen mode.
-fn select(args: &mut Arguments) -> Result<Vec<(Table, Variant)>> {
-    let names = list(args, "--tables", &tables::all().iter().map(|table| table.name).collect::<Vec<_>>())?;
+/// The chosen rows of the chosen tables, once for each chosen mode, and whether `cluster` is chosen.
+type Selection = (Vec<(Table, Variant)>, bool);
+
+fn select(args: &mut Arguments) -> Result<Selection> {
+    let known: Vec<_> = tables::all().iter().map(|table| table.name).chain([scale::NAME]).collect();
+    let names = list(args, "--tables", &known)?;
     let (modes, words) = (list(args, "--modes", &["seq", "par"])?, list(args, "--rows", &[])?);
     let rounds: Option<std::num::NonZeroU32> = args.opt_value_from_str("--rounds")?;
     let chosen = |list: &[String], name| list.is_empty() || list.iter().any(|item| item == name);
@@ -88,23 +92,28 @@ fn select(args: &mut Arguments) -> Result<Vec<(Table, Variant)>> {
             ));
         }
     }
-    if selection.is_empty() { Err("no row matches TABLE, ROWS and MODE".into()) } else { Ok(selection) }
+    let has_scale = chosen(&names, scale::NAME) && words.is_empty();
+    if selection.is_empty() && !has_scale {
+        return Err("no row matches TABLE, ROWS and MODE".into());
+    }
+    Ok((selection, has_scale))
 }
 
-fn print_needs(site: &Site, selection: &[(Table, Variant)]) {
+fn print_needs(site: &Site, (selection, has_scale): &Selection) {
     let mut needs = BTreeSet::new();
     for (table, variant) in selection {
         let probes = measure::runnable_probes(site, table, *variant);
         needs.extend(probes.iter().filter_map(|probe| site.relay_for(probe)));
         needs.extend(probes.iter().map(|probe| site.executable(probe.program, *variant)));
     }
+    needs.extend(scale::PROGRAMS.iter().filter(|_| *has_scale).map(|name| site.programs.join(name)));
     for path in needs {
         println!("{}", path.display());
     }
 }
 
 /// Says whether all of our cases ran. A missed target is reported, but is not a failure.
-fn run(site: &Site, selection: &[(Table, Variant)]) -> Result<bool> {
+fn run(site: &Site, (selection, has_scale): &Selection) -> Result<bool> {
     let (mut document, mut judged, mut misses, mut all_ran) = (String::new(), 0, Vec::new(), true);
     for (table, variant) in selection {
         let label = format!("{}-{}", table.name, variant.mode);
@@ -126,6 +135,16 @@ fn run(site: &Site, selection: &[(Table, Variant)]) -> Result<bool> {
             judged += usize::from(!verdicts.is_empty());
             misses.extend(verdicts.contains(&false).then(|| format!("{label}: {}", floors[0].row.title)));
         }
+    }
+    if *has_scale {
+        let counts = scale::counts(site)?;
+        let text = scale::markdown(&counts);
+        print!("{text}");
+        document += &text;
+        judged += counts.len();
+        misses.extend(
+            counts.iter().filter(|it| !it.on_target()).map(|it| format!("{}: {}", scale::NAME, it.title)),
+        );
     }
     fs::write(site.programs.join("report.md"), document)?;
     println!(
