@@ -29,17 +29,17 @@ static void on_answer(gex_Token_t token) {
     arrived++;
 }
 
-#define TURN(rank, name, work)                                                             \
-    do {                                                                                   \
-        if (my_rank == rank) {                                                             \
-            CALLGRIND_ZERO_STATS;                                                          \
-            work;                                                                          \
-            if (counting) CALLGRIND_DUMP_STATS_AT("cost " name " " _STRINGIFY(OPERATIONS)); \
-        }                                                                                  \
-        bench_meet();                                                                      \
+#define TURN(rank, name, count, work)                                                  \
+    do {                                                                               \
+        if (my_rank == rank) {                                                         \
+            CALLGRIND_ZERO_STATS;                                                      \
+            work;                                                                      \
+            if (counting) CALLGRIND_DUMP_STATS_AT("cost " name " " _STRINGIFY(count)); \
+        }                                                                              \
+        bench_meet();                                                                  \
     } while (0)
-#define CALLS(name, call) TURN(0, name, for (int i = 0; i < OPERATIONS; i++) call)
-#define RECEIPTS(rank, name) TURN(rank, name, for (arrived = 0; arrived < OPERATIONS;) gasnet_AMPoll())
+#define CALLS(name, call) TURN(0, name, OPERATIONS, for (int i = 0; i < OPERATIONS; i++) call)
+#define RECEIPTS(rank, name) TURN(rank, name, OPERATIONS, for (arrived = 0; arrived < OPERATIONS;) gasnet_AMPoll())
 
 static void every_path(void) {
     CALLS("send_short", gex_AM_RequestShort0(world, 1, COUNT, 0));
@@ -53,6 +53,11 @@ static void every_path(void) {
     CALLS("send_question", gex_AM_RequestShort0(world, 1, ANSWER, 0));
     RECEIPTS(1, "receive_and_reply");
     RECEIPTS(0, "receive_reply");
+    /* The receipts above share one poll. This one pays for a whole poll, as in a ping-pong. */
+    if (my_rank == 0) gex_AM_RequestShort0(world, 1, COUNT, 0);
+    arrived = 0;
+    bench_meet();
+    TURN(1, "receive_lone_short", 1, GASNET_BLOCKUNTIL(arrived));
     CALLS("empty_poll", gasnet_AMPoll());
     CALLS("put_8", gex_RMA_PutBlocking(world, 1, remote, buffer, 8, 0));
     CALLS("get_8", gex_RMA_GetBlocking(world, buffer, 1, remote, 8, 0));

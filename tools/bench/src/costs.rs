@@ -12,6 +12,8 @@ const BUDGETS: &str = "bench/costs/budgets.txt";
 const HEADING: &str = "# The most x86-64 instructions that one operation may take, with the client's loop, in the release build.\n\
                        # `make costs` checks them, and `make costs UPDATE=1` rewrites them.\n";
 
+const ROUND_TRIP: [&str; 3] = [".send_question", ".receive_and_reply", ".receive_reply"];
+
 /// Room for other compilers and C libraries.
 fn budget_for(count: u64) -> u64 {
     count + count / 10 + 4
@@ -74,6 +76,8 @@ fn count(site: &Site, mode: &str) -> Result<Vec<(String, u64)>> {
         }
     }
     fs::remove_dir_all(folder)?;
+    let legs = counts.iter().filter(|(path, _)| ROUND_TRIP.iter().any(|leg| path.ends_with(leg)));
+    counts.push((format!("{mode}.short_round_trip"), legs.map(|(_, count)| count).sum()));
     Ok(counts)
 }
 
