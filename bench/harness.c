@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +30,8 @@ static struct {
     _Alignas(256) atomic_long pong;
     _Alignas(256) atomic_long arrivals;
     _Alignas(256) atomic_long next_count;
+    _Alignas(256) atomic_int calls;
+    _Alignas(256) atomic_int answers;
 } *control;
 
 static int my_rank, job_size;
@@ -108,6 +112,23 @@ static void nap(void) { usleep(100000); }
 
 void bench_meet(void) { meet(keep_polling); }
 void bench_meet_asleep(void) { meet(nap); }
+
+void bench_futex_round_trip(void) {
+    static int trip;
+    trip++;
+    if (my_rank == 0) {
+        atomic_store(&control->calls, trip);
+        syscall(SYS_futex, &control->calls, FUTEX_WAKE, 1, NULL, NULL, 0);
+        /* The kernel may wake the other rank on this CPU. */
+        for (long spins = 1; atomic_load(&control->answers) != trip; spins++)
+            if (spins % 128 == 0) sched_yield();
+            else RELAX();
+    } else {
+        while (atomic_load(&control->calls) != trip)
+            syscall(SYS_futex, &control->calls, FUTEX_WAIT, trip - 1, NULL, NULL, 0);
+        atomic_store(&control->answers, trip);
+    }
+}
 
 static int has_floor(void) { return job_size == 2 && bench_cpus() >= 2; }
 

@@ -32,6 +32,9 @@ void bench_report(double value);
 void bench_meet(void);
 void bench_meet_asleep(void);
 
+/* Rank 0 wakes rank 1 from a bare futex, and spins until it answers. */
+void bench_futex_round_trip(void);
+
 /* Reads every byte, as a receiver would. */
 void bench_read(const void *data, size_t size);
 

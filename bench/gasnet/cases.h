@@ -34,7 +34,7 @@ case_t scattered_puts, scattered_gets, scattered_adds, random_updates, index_gat
 case_t barriers, reduce_to_all, broadcast;
 case_t whole_job, memory_use, crowded_poll, crowded_ring, blocked_cpu_use, wake_up, end_by_exit, end_by_kill,
     end_by_launcher_death;
-case_t polite_round_trip, random_reads;
+case_t futex_wake_up, polite_round_trip, random_reads;
 case_t threaded_stream, threaded_put;
 
 #endif

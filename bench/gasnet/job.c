@@ -98,16 +98,24 @@ ONCE(blocked_cpu_use) {
     }
 }
 
-/* A round trip to a rank that has been waiting for 20 ms under GASNET_WAIT_BLOCK. */
-ONCE(wake_up) {
-    gasnet_set_waitmode(my_rank == 1 ? GASNET_WAIT_BLOCK : GASNET_WAIT_SPIN);
+/* Round trips to a rank that has been waiting for 20 ms. */
+static void time_wake_ups(void (*round_trip)(void)) {
     for (int trip = 0; trip < 9; trip++) {
         if (my_rank == 0) usleep(20000);
         double start = bench_now_ns();
-        short_round_trip(1, 0);
+        round_trip();
         if (my_rank == 0) bench_report(bench_now_ns() - start);
     }
 }
+
+static void one_short_round_trip(void) { short_round_trip(1, 0); }
+
+ONCE(wake_up) {
+    gasnet_set_waitmode(my_rank == 1 ? GASNET_WAIT_BLOCK : GASNET_WAIT_SPIN);
+    time_wake_ups(one_short_round_trip);
+}
+
+ONCE(futex_wake_up) { time_wake_ups(bench_futex_round_trip); }
 
 /* Rank 0 reports the time of day and returns to do the deed. The others compute without polling. */
 static void await_the_end(void) {

@@ -23,7 +23,7 @@ static const bench_case_t cases[] = {
     TIMED(threaded_stream), TIMED(threaded_put),
 #endif
     ONCE(whole_job), ONCE(memory_use), ONCE(crowded_poll), ONCE(crowded_ring),
-    ONCE(blocked_cpu_use), ONCE(wake_up), ONCE(random_reads),
+    ONCE(blocked_cpu_use), ONCE(wake_up), ONCE(futex_wake_up), ONCE(random_reads),
     ONCE(end_by_exit), ONCE(end_by_kill), ONCE(end_by_launcher_death),
 };
 

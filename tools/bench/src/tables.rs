@@ -227,6 +227,12 @@ fn job() -> Vec<Row> {
             ..beside_peer("CPU use under GASNET_WAIT_BLOCK", blocked, Target::Value(5.0))
         },
         beside_peer("Round trip to a blocked rank", once(2, Reading::Reported, "wake_up"), Target::None),
+        row(
+            "Round trip to a blocked rank over a bare futex",
+            once(2, Reading::Reported, "wake_up"),
+            Baseline::Other(once(2, Reading::Reported, "futex_wake_up")),
+            Target::Ratio(1.3),
+        ),
         within(
             "1,000 rings and barriers, 16 ranks on 2 CPUs",
             once(16, Reading::ReportedOnTwoCpus, "crowded_ring"),
