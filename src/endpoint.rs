@@ -90,7 +90,8 @@ impl Endpoint {
             return Err(Error::BadArgument(format!("endpoint {} has a segment already", self.index)));
         }
         let me = Target { rank: topology::get().rank, endpoint: self.index };
-        View::new(segment.address, segment.size, segment.address, None).record(me);
+        // SAFETY: a segment's memory is open to peers until it is dropped, and this one never is.
+        unsafe { View::new(segment.address, segment.size, segment.address, None).record(me) };
         Ok(())
     }
 }

@@ -150,10 +150,12 @@ pub fn attach(
     endpoint::client(call).primordial_endpoint().bind(segment)?;
     let listings = Table::read(listings);
     for (&rank, offset) in neighbours.iter().zip(offsets) {
-        View::listed(*bytemuck::from_bytes(listings.get(rank)), start + offset)
-            .record(Target::primordial(rank));
+        let view = View::listed(*bytemuck::from_bytes(listings.get(rank)), start + offset);
+        // SAFETY: that is the neighbour's part of the mapping, which has been leaked.
+        unsafe { view.record(Target::primordial(rank)) };
     }
-    listing::add(listings);
+    // SAFETY: this rank has listed the segment that it has just bound.
+    unsafe { listing::add(listings) };
     finish_attach(call);
     Ok(segment)
 }
@@ -177,7 +179,8 @@ pub fn publish(call: Call, team: &'static Team, endpoints: &[&Endpoint]) {
         let digest =
             |all: &[Vec<u8>]| if all.iter().all(Vec::is_empty) { Vec::new() } else { Table::write(all) };
         if let table @ [_, ..] = bootstrap::agree(&polling(call), bytemuck::cast_slice(&new), &digest) {
-            listing::add(Table::read(table));
+            // SAFETY: this rank has listed only bound segments.
+            unsafe { listing::add(Table::read(table)) };
         }
         bootstrap::barrier(&polling(call));
     } else {
@@ -186,7 +189,8 @@ pub fn publish(call: Call, team: &'static Team, endpoints: &[&Endpoint]) {
             for listing in bytemuck::pod_collect_to_vec::<u8, Listing>(listings) {
                 let target =
                     Target { rank: team.job_rank_of(call, member), endpoint: listing.endpoint as u16 };
-                View::listed(listing, 0).record(target);
+                // SAFETY: the view has no address here, and this rank has listed only bound segments.
+                unsafe { View::listed(listing, 0).record(target) };
             }
         }
         coll::all_gather_bytes(call, team, &[]);

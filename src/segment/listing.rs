@@ -40,7 +40,9 @@ impl Listing {
 /// Each has any number of listings from every rank of the job, and is shared with the neighbours.
 static TABLES: RwLock<Vec<Table>> = RwLock::new(Vec::new());
 
-pub fn add(table: Table) {
+/// # Safety
+/// This rank's own listings are of segments that it has bound.
+pub unsafe fn add(table: Table) {
     TABLES.write().push(table);
 }
 

@@ -59,7 +59,11 @@ impl View {
     }
 
     /// Makes this the view of `target`, unless it has one.
-    pub fn record(self, target: Target) -> &'static Self {
+    ///
+    /// # Safety
+    /// If the segment is this rank's, or has an address here, that memory is open to puts for good.
+    #[allow(unsafe_code)]
+    pub unsafe fn record(self, target: Target) -> &'static Self {
         let views =
             VIEWS[usize::from(target.endpoint)].get_or_init(|| Sparse::new(topology::get().size as usize));
         views.insert(target.rank as usize, self)
@@ -82,8 +86,10 @@ pub fn recorded(target: Target) -> Option<&'static View> {
 pub fn view(target: Target) -> Option<&'static View> {
     #[cold]
     #[inline(never)]
+    #[allow(unsafe_code)]
     fn first_use(target: Target) -> Option<&'static View> {
-        peek(target).map(|view| view.record(target))
+        // SAFETY: it is recorded already, or is one that `listing::add` was promised, with no address here.
+        peek(target).map(|view| unsafe { view.record(target) })
     }
     recorded(target).or_else(|| first_use(target))
 }
