@@ -125,13 +125,13 @@ impl Topology {
 }
 
 /// The job, for a `call` that is an error before start-up.
-#[inline(always)]
+#[inline]
 pub fn job(call: Call) -> &'static Topology {
     TOPOLOGY.get().unwrap_or_else(|| not_started(call))
 }
 
 /// The job, for code that runs only after start-up.
-#[inline(always)]
+#[inline]
 pub fn get() -> &'static Topology {
     job("the library")
 }

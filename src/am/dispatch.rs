@@ -81,7 +81,7 @@ impl Recipient for Dispatcher {
     }
 
     /// The library's own layers do too much between an arrival and its answer.
-    #[inline(always)]
+    #[inline]
     fn answers_promptly(handler: HandlerId) -> bool {
         handler < FIRST_ID
     }

@@ -43,7 +43,7 @@ impl Hook {
 }
 
 /// Whether there is an active hook or a network.
-#[inline(always)]
+#[inline]
 pub(super) fn any_active() -> bool {
     ACTIVE.load(Relaxed) != 0
 }

@@ -83,7 +83,7 @@ impl Idleness {
     }
 
     /// Whether the wait has outlasted the answer of a core that is near.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_long(&self) -> bool {
         self.empty_polls.get() >= PROMPT_ANSWER_POLLS
     }

@@ -22,22 +22,22 @@ pub struct Awaited {
 }
 
 impl Awaited {
-    #[inline(always)]
+    #[inline]
     pub fn maybe_rank(call: Call, peer: Option<Rank>) -> Self {
         Self { call, peer, needs_room: false }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn anyone(call: Call) -> Self {
         Self::maybe_rank(call, None)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn rank(call: Call, peer: Rank) -> Self {
         Self::maybe_rank(call, Some(peer))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn room(call: Call, peer: Rank) -> Self {
         Self { needs_room: true, ..Self::rank(call, peer) }
     }

@@ -36,7 +36,7 @@ static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 static CHECKING: AtomicBool = AtomicBool::new(false);
 
 /// Whether the costlier checks are on.
-#[inline(always)]
+#[inline]
 pub fn checking() -> bool {
     CHECKING.load(Relaxed)
 }
@@ -67,20 +67,20 @@ pub struct Thread {
 }
 
 /// This thread's state. It lives until the thread ends, and cannot be sent to another.
-#[inline(always)]
+#[inline]
 pub fn current() -> &'static Thread {
     existing().unwrap_or_else(create)
 }
 
 /// As [`current`], for a path that must make no call. A thread has no state before its first use of it.
-#[inline(always)]
+#[inline]
 pub(super) fn existing() -> Option<&'static Thread> {
     // SAFETY: the slot is null or holds the box made by `create`, which only `destroy` frees.
     unsafe { slot::pointer().cast::<Thread>().as_ref() }
 }
 
 /// Where this thread's next implicit operation is counted.
-#[inline(always)]
+#[inline]
 pub fn implicit() -> Operation {
     current().implicit.operation()
 }
@@ -121,7 +121,7 @@ unsafe extern "C" fn destroy(thread: *mut c_void) {
 
 impl Thread {
     /// Whether this thread may send requests, poll and wait.
-    #[inline(always)]
+    #[inline]
     pub fn is_free(&self) -> bool {
         self.context.get() == Context::Free
     }

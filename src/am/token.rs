@@ -70,7 +70,7 @@ impl Token {
         fatal!("{call}: a second reply from handler {handler} to rank {source}: a request allows one reply")
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn note_reply(&self) {
         thread::current().context.set(Context::Replied);
     }

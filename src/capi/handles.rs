@@ -66,7 +66,7 @@ opaque! {
     gasneti_token_s => Token, "token";
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn export<C: Opaque>(object: &C::Object) -> *mut C {
     std::ptr::from_ref(object).cast_mut().cast()
 }
@@ -126,7 +126,7 @@ pub(super) unsafe fn target(tm: gex_TM_t, rank: gex_Rank_t, call: Call) -> Targe
 
 /// Whether ranks in `tm` are job ranks, which is the case that the fast paths look for. Before
 /// start-up a null handle passes, but then no fast path is open.
-#[inline(always)]
+#[inline]
 pub(super) fn is_world(tm: gex_TM_t) -> bool {
     std::ptr::addr_eq(tm, crate::team::world_address())
 }
@@ -138,13 +138,13 @@ pub(super) fn job_target(rank: gex_Rank_t, call: Call) -> Target {
     Target::primordial(rank)
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn export_event(handle: Handle) -> gex_Event_t {
     handle.bits() as gex_Event_t
 }
 
 /// `event` is one of the two constants, or came from [`export_event`].
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn import_event(event: gex_Event_t) -> Handle {
     // SAFETY: the caller vouches for it.
     unsafe { Handle::from_bits(event as usize) }
@@ -180,13 +180,13 @@ impl LocalCompletion {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn when_busy(flags: gex_Flags_t) -> WhenBusy {
     if flags & GEX_FLAG_IMMEDIATE == 0 { WhenBusy::Wait } else { WhenBusy::GiveUp }
 }
 
 /// The result of a call that returns non-zero only if `GEX_FLAG_IMMEDIATE` made it do nothing.
-#[inline(always)]
+#[inline]
 pub(super) fn no_op_status(outcome: Result<(), Busy>) -> c_int {
     outcome.is_err().into()
 }
@@ -211,13 +211,13 @@ pub(super) unsafe fn store_if_wanted<T>(slot: *mut T, value: T) {
 }
 
 /// A C array, whose pointer may be null if it is empty.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn array<'a, T>(start: *const T, count: usize) -> &'a [T] {
     // SAFETY: the caller vouches for `count` elements.
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn array_mut<'a, T>(start: *mut T, count: usize) -> &'a mut [T] {
     // SAFETY: the caller vouches for `count` elements that nothing else uses meanwhile.
     if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start, count) } }

@@ -78,7 +78,7 @@ impl Buffers {
         Self { source, dest, block, reduction }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len_of(&self, span: Span) -> usize {
         span.count as usize * self.block
     }

@@ -58,22 +58,22 @@ impl Handle {
 
     /// # Safety
     /// `bits` came from [`Handle::bits`].
-    #[inline(always)]
+    #[inline]
     pub unsafe fn from_bits(bits: usize) -> Self {
         Self(bits)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn bits(self) -> usize {
         self.0
     }
 
-    #[inline(always)]
+    #[inline]
     fn root(event: &'static Event) -> Self {
         Self(std::ptr::from_ref(event) as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn event(self) -> Option<&'static Event> {
         // SAFETY: without its low bits a handle is null or the address of an event, which stays mapped.
         unsafe { ((self.0 & !(align_of::<Event>() - 1)) as *const Event).as_ref() }
@@ -86,7 +86,7 @@ impl Handle {
             .map_or(Self::DONE, |event| Self(Self::root(event).0 | LEAF | (mask & EVERY_KIND) as usize))
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_leaf(self) -> bool {
         self.0 & LEAF != 0
     }
@@ -148,12 +148,12 @@ impl Implicit {
     }
 
     /// The event that `gex_NBI_Test` and `gex_NBI_Wait` look at.
-    #[inline(always)]
+    #[inline]
     pub fn event(&self) -> &'static Event {
         self.outside_regions
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn operation(&self) -> Operation {
         Operation { event: Some(self.region.get().unwrap_or(self.outside_regions)) }
     }
@@ -186,7 +186,7 @@ pub struct Operation {
 
 impl Operation {
     /// An operation with a handle of its own. For an implicit one, see [`Implicit::operation`].
-    #[inline(always)]
+    #[inline]
     pub fn explicit() -> Self {
         Self { event: None }
     }

@@ -15,7 +15,7 @@ impl<T: Sync> Sparse<T> {
         Self(bytemuck::zeroed_slice_box(len))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, index: usize) -> Option<&'static T> {
         // SAFETY: an entry is null, or a value that is never changed or freed.
         unsafe { self.0.get(index)?.load(Acquire).as_ref() }

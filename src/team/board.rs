@@ -27,12 +27,12 @@ pub struct Note(pub [u64; LINE_WORDS - 2]);
 
 pub const NOTE_BYTES: usize = (LINE_WORDS - 2) * size_of::<u64>();
 
-#[inline(always)]
+#[inline]
 fn line(page: &Page, turn: u64) -> &[AtomicU64; LINE_WORDS] {
     &page.as_chunks().0[turn as usize % RING * (STRIDE / LINE_WORDS)]
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn turns_ended(page: &Page) -> &AtomicU64 {
     &page[RING * STRIDE]
 }
@@ -79,13 +79,13 @@ impl Board {
         board
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn everyone(&self) -> Range<u32> {
         0..self.pages.len() as u32
     }
 
     /// Tells the others that this member has read all that it will of the turns so far.
-    #[inline(always)]
+    #[inline]
     pub(super) fn report(&self) {
         // Release "read".
         turns_ended(self.own).store(self.turn(), Release);
@@ -102,7 +102,7 @@ impl Board {
         (self.turn(), self.has_posted.load(Relaxed))
     }
 
-    #[inline(always)]
+    #[inline]
     fn turn(&self) -> u64 {
         self.turn.load(Relaxed)
     }
@@ -145,7 +145,7 @@ impl Board {
 
     /// Starts to take the next turn's line from its readers. Any sooner than the end of this turn's
     /// wait, and a member that is ahead would take it back before it is written.
-    #[inline(always)]
+    #[inline]
     pub fn expect_to_post(&self) {
         prefetch_for_write(std::ptr::from_ref(line(self.own, self.turn() + 1)).cast());
     }

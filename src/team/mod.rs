@@ -81,13 +81,13 @@ pub fn install(topology: &Topology, flags: u32) {
 }
 
 /// The primordial team, for a `call` that is an error before start-up.
-#[inline(always)]
+#[inline]
 pub fn world(call: Call) -> &'static Team {
     WORLD.get().unwrap_or_else(|| topology::not_started(call))
 }
 
 /// Null before start-up.
-#[inline(always)]
+#[inline]
 pub fn world_address() -> *const Team {
     WORLD.get().map_or(std::ptr::null(), std::ptr::from_ref)
 }
@@ -119,7 +119,7 @@ impl Team {
     }
 
     /// The endpoint at `rank`, if the team has such a rank.
-    #[inline(always)]
+    #[inline]
     pub fn member(&self, rank: Rank) -> Option<Target> {
         (rank < self.size).then(|| Target::primordial(self.address_of(rank).job_rank))
     }

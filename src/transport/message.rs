@@ -44,7 +44,7 @@ impl Category {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn is_long(self) -> bool {
         matches!(self, Self::Long | Self::PlacedLong)
     }

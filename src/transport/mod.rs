@@ -37,24 +37,24 @@ pub fn install(shared_memory: shm::SharedMemory, network: Option<net::Network>) 
 }
 
 /// Shared memory, for a `call` that is an error before start-up.
-#[inline(always)]
+#[inline]
 pub fn shared_memory(call: Call) -> &'static shm::SharedMemory {
     SHARED_MEMORY.get().unwrap_or_else(|| topology::not_started(call))
 }
 
-#[inline(always)]
+#[inline]
 pub fn shared_memory_if_started() -> Option<&'static shm::SharedMemory> {
     SHARED_MEMORY.get()
 }
 
 /// The way to `rank`, if it is another rank of this neighbourhood.
-#[inline(always)]
+#[inline]
 pub fn neighbour(rank: Rank) -> Option<&'static shm::Peer> {
     SHARED_MEMORY.get()?.peer(rank)
 }
 
 /// The network, if any peer is outside this rank's neighbourhood.
-#[inline(always)]
+#[inline]
 pub fn network() -> Option<&'static net::Network> {
     NETWORK.get()
 }

@@ -92,7 +92,7 @@ impl Update {
     /// As for [`Value::apply`], for the type that `scalar` names.
     #[inline(always)]
     pub unsafe fn apply(self, place: *mut u8) -> u64 {
-        #[inline(always)]
+        #[inline]
         unsafe fn typed<T: Value>(Update { op, operand, replacement, .. }: Update, place: *mut u8) -> u64 {
             // SAFETY: the caller vouches for the place.
             unsafe { T::apply(place.cast(), op, T::with_bits(operand), T::with_bits(replacement)) }.bits()
@@ -133,12 +133,12 @@ macro_rules! value {
         impl Value for $type {
             const SCALAR: Scalar = Scalar::$scalar;
 
-            #[inline(always)]
+            #[inline]
             fn bits(self) -> u64 {
                 bytemuck::cast::<Self, $word>(self).into()
             }
 
-            #[inline(always)]
+            #[inline]
             fn with_bits(bits: u64) -> Self {
                 bytemuck::cast(bits as $word)
             }

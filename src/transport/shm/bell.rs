@@ -36,7 +36,7 @@ impl Bell {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn may_sleep(&self) -> bool {
         self.may_sleep.0.load(Relaxed) != 0
     }

@@ -58,13 +58,13 @@ impl InUse {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn free(&self) {
         // Release "freed".
         self.0.store(false, Release);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn seems_taken(&self) -> bool {
         self.0.load(Relaxed)
     }

@@ -40,7 +40,7 @@ impl Tenancy {
     }
 
     /// The lane that this rank holds, by class.
-    #[inline(always)]
+    #[inline]
     pub fn lane(&self) -> Option<&[Writer<'static, LANE_SLOTS>; 2]> {
         // Acquire "held": passes on to this thread what `try_take` has seen.
         self.writers.get(self.held.load(Acquire))

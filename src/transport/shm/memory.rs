@@ -47,7 +47,7 @@ impl Mailbox {
 pub type Lane = [Ring<LANE_SLOTS>; 2];
 pub type Lanes = [Lane; LANES];
 
-#[inline(always)]
+#[inline]
 pub const fn lanes_in_use(status: u32) -> usize {
     status as usize & 0xff
 }
@@ -108,7 +108,7 @@ impl QueueMemory {
 
     /// # Safety
     /// A pool of this memory gave `id` to a buffer of `capacity` bytes or more.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn buffer(self, id: u32, capacity: usize) -> Buffer {
         // SAFETY: pools number only the starts of buffers inside the mapping, which is never unmapped.
         unsafe { Buffer::at(id, self.base + id as usize * BUFFER_UNIT, capacity) }

@@ -57,7 +57,7 @@ impl SharedMemory {
         Ok(Self { inbound: Inbound::new(memory, me, neighbours, peers), memory })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn peer(&self, rank: Rank) -> Option<&Peer> {
         self.inbound.peers.get(rank as usize)?.as_deref()
     }

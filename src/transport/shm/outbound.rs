@@ -91,7 +91,7 @@ impl Peer {
     }
 
     /// Takes a buffer for a payload of `len` bytes. With it, sending cannot fail.
-    #[inline(always)]
+    #[inline]
     pub fn reserve(&self, class: Class, len: usize) -> Result<Buffer, Busy> {
         self.pools[class as usize].acquire(len).ok_or(Busy)
     }
@@ -140,13 +140,13 @@ impl Peer {
     }
 
     /// Whether [`Peer::wake`] has anything to do.
-    #[inline(always)]
+    #[inline]
     pub fn may_sleep(&self) -> bool {
         self.mailbox.bell.may_sleep()
     }
 
     /// Rouses the neighbour if it sleeps. Call it after any store that the neighbour may be waiting for.
-    #[inline(always)]
+    #[inline]
     pub fn wake(&self) {
         self.mailbox.bell.ring();
     }

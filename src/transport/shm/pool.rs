@@ -63,18 +63,18 @@ impl Buffer {
     /// # Safety
     /// `address` starts a buffer of `capacity` bytes in the queue memory. Until the buffer is freed,
     /// only the value that has claimed or received it is filled or opened.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn at(id: u32, address: usize, capacity: usize) -> Self {
         Self { id, capacity: capacity as u32, preamble: address as *mut Preamble }
     }
 
-    #[inline(always)]
+    #[inline]
     fn preamble(&self) -> &'static Preamble {
         // SAFETY: `at` was promised a buffer, and that memory is never unmapped.
         unsafe { &*self.preamble }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn payload(&self) -> *mut u8 {
         self.preamble.wrapping_add(1).cast()
     }
@@ -135,7 +135,7 @@ impl Buffer {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn free(self) {
         self.preamble().in_use.free();
     }

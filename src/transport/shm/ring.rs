@@ -51,7 +51,7 @@ impl<const SLOTS: usize> Ring<SLOTS> {
     /// Space comes back an eighth of the ring at a time.
     const BATCH: u64 = SLOTS.div_ceil(8) as u64 * Self::STEP;
 
-    #[inline(always)]
+    #[inline]
     fn slot(&self, position: u64) -> &Slot {
         &self.slots[(position % LAP_BIT / Self::STEP) as usize]
     }
@@ -100,12 +100,12 @@ impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
     }
 
     /// The cache line that is written `ahead` pushes after the one at `position`, for a prefetch.
-    #[inline(always)]
+    #[inline]
     pub fn line_after(&self, position: u64, ahead: u64) -> *const u8 {
         std::ptr::from_ref(self.ring.slot(position + ahead * Ring::<SLOTS>::STEP)).cast()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn next_line(&self) -> *const u8 {
         self.line_after(self.ring.claimed.0.load(Relaxed), 0)
     }

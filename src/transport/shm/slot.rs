@@ -31,45 +31,45 @@ impl Header {
         Self(self.0 | shape | u64::from(handler) | (len as u64) << 32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn pooled(self) -> Self {
         Self(self.0 | POOLED)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_pooled(self) -> bool {
         self.0 & POOLED != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn category(self) -> Category {
         Category::from_bits((self.0 >> 14) as u8)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn arg_count(self) -> usize {
         (self.0 >> 9) as usize & 31
     }
 
     /// The argument count, if this is an inline Short for a client's handler. Otherwise it is too
     /// large to be one, so that one comparison tests all of that.
-    #[inline(always)]
+    #[inline]
     pub fn client_short_args(self) -> u32 {
         (self.0 as u32 & (POOLED as u32 | 0xff00)).rotate_right(9)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sender(self) -> usize {
         (self.0 as u32 >> 18) as usize
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn handler(self) -> HandlerId {
         self.0 as HandlerId & 511
     }
 
     /// The bytes that travel with the message.
-    #[inline(always)]
+    #[inline]
     pub fn payload_len(self) -> usize {
         if self.category() == Category::PlacedLong { 0 } else { (self.0 >> 32) as usize }
     }
@@ -88,7 +88,7 @@ fn offsets(category: Category, arg_count: usize) -> (usize, usize) {
     (args, args + arg_count.div_ceil(2))
 }
 
-#[inline(always)]
+#[inline]
 pub fn fits(category: Category, arg_count: usize, payload_len: usize) -> bool {
     8 * offsets(category, arg_count).1 + payload_len <= 8 * WORDS
 }
