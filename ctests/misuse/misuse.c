@@ -1,14 +1,16 @@
 /* Rank 0 makes the mistake that the argument names, towards rank 1. The job must not get to PASS. */
 #include "am/pattern.h"
 
-enum { REPLIES_TWICE = 200, REPLIES, ANSWERS_A_REPLY, REQUESTS, POLLS, KEEPS_LOCK, IDLE, PREPARES };
+enum { ECHOES = 199, REPLIES_TWICE, REPLIES, ANSWERS_A_REPLY, REQUESTS, POLLS, KEEPS_LOCK, IDLE, PREPARES };
 
 static const char *mistake;
+static int echoes;
 static gex_HSL_t outer = GEX_HSL_INITIALIZER, inner = GEX_HSL_INITIALIZER;
 
 static int is(const char *name) { return strcmp(mistake, name) == 0; }
 
-static void idle(gex_Token_t token) { (void)token; }
+static void idle(gex_Token_t token) { (void)token, echoes++; }
+static void echo(gex_Token_t token) { gex_AM_ReplyShort0(token, IDLE, 0); }
 static void replies(gex_Token_t token) { gex_AM_ReplyShort0(token, ANSWERS_A_REPLY, 0); }
 static void answers_a_reply(gex_Token_t token) { gex_AM_ReplyShort0(token, IDLE, 0); }
 static void requests(gex_Token_t token) { gex_AM_RequestShort0(world, source_of(token), IDLE, 0); }
@@ -47,6 +49,7 @@ static void misuse_transfers(void) {
     if (is("unknown_rank")) gex_AM_RequestShort0(world, 7, IDLE, 0);
     if (is("unknown_node")) gasnet_put(7, last, bytes, 1);
     if (is("put_past_end")) gex_RMA_PutBlocking(world, 1, last, bytes, 2, 0);
+    if (is("block_past_end")) gex_RMA_PutBlocking(world, 1, last - 254, bytes, 256, 0);
     if (is("put_before_start")) gex_RMA_PutBlocking(world, 1, segment_of(1) - 1, bytes, 8, 0);
     if (is("put_at_end")) gex_RMA_PutBlocking(world, 1, last + 1, bytes, 1, 0);
     if (is("get_beyond_end")) gex_RMA_GetBlocking(world, bytes, 1, last + 9, 8, 0);
@@ -87,6 +90,7 @@ static void misuse_locks(void) {
 
 int main(int argc, char **argv) {
     gex_AM_Entry_t handlers[] = {
+        HANDLER(ECHOES, echo, REQUEST(SHORT), 0),
         HANDLER(REPLIES_TWICE, replies_twice, REQUEST(SHORT), 0),
         HANDLER(REPLIES, replies, REQUEST(SHORT), 0),
         HANDLER(ANSWERS_A_REPLY, answers_a_reply, REPLY(SHORT), 0),
@@ -103,6 +107,9 @@ int main(int argc, char **argv) {
     start(&argc, &argv, handlers, COUNT_OF(handlers), GASNET_PAGESIZE);
 
     if (my_rank == 0) {
+        /* Ranks that have exchanged this much have lanes, and so take their shortest paths. */
+        for (int i = 0; i < 40; i++) gex_AM_RequestShort0(world, 1, ECHOES, 0);
+        GASNET_BLOCKUNTIL(echoes == 40);
         misuse_transfers();
         misuse_handlers();
         misuse_locks();

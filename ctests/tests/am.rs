@@ -12,6 +12,13 @@ fn every_shape_goes_there_and_back() {
 }
 
 #[test]
+fn shorts_arrive_with_every_count_of_arguments() {
+    for mode in ["SEQ", "PAR"] {
+        Build::new("am/shorts.c").mode(mode).compile().on(3).passes();
+    }
+}
+
+#[test]
 fn longs_reach_segments_that_peers_cannot_map() {
     let program = Build::new("am/shapes.c").compile();
     for route in Route::transports() {

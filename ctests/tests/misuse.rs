@@ -30,6 +30,7 @@ fn sizes_ranks_and_bounds() {
         ("unknown_rank", &["rank 0", "gex_AM_RequestShort", "no rank 7", "size is 2"]),
         ("unknown_node", &["rank 0", "gasnet_put", "no rank 7", "size is 2"]),
         ("put_past_end", &["rank 0", "gex_RMA_PutBlocking", "2 bytes at 0x", outside]),
+        ("block_past_end", &["rank 0", "gex_RMA_PutBlocking", "256 bytes at 0x", outside]),
         ("put_before_start", &["rank 0", "gex_RMA_PutBlocking", "8 bytes at 0x", outside]),
         ("put_at_end", &["rank 0", "gex_RMA_PutBlocking", outside]),
         ("get_beyond_end", &["rank 0", "gex_RMA_GetBlocking", "8 bytes at 0x", outside]),
@@ -43,7 +44,7 @@ fn sizes_ranks_and_bounds() {
 #[test]
 fn what_handlers_may_not_do() {
     is_always_caught(&[
-        ("unregistered", &["rank 1", "RequestShort from rank 0", "handler 99", "between 200 and 207"]),
+        ("unregistered", &["rank 1", "RequestShort from rank 0", "handler 99", "between 199 and 207"]),
         ("second_reply", &["rank 1", "gasnet_AMReplyShort", "second reply from handler 200", "one reply"]),
         ("reply_to_reply", &["rank 0", "gex_AM_ReplyShort", "from a reply handler"]),
         ("recursive_lock", &["rank 0", "gex_HSL_Lock", "held already"]),
