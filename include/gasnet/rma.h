@@ -5,6 +5,8 @@
 
 #include "abi.h"
 
+#define GASNETI_SMALL_ACCESS 256
+
 typedef uint64_t gex_RMA_Value_t;
 
 /**
@@ -14,7 +16,10 @@ typedef struct gasneti_window_t {
   size_t _base;
   size_t _size;
   size_t _local;
-  size_t _unused;
+  /**
+   * At any offset below this there is room for `GASNETI_SMALL_ACCESS` bytes. It may be 0.
+   */
+  size_t _small_limit;
 } gasneti_window_t;
 
 /**

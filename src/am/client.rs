@@ -123,8 +123,10 @@ pub(super) fn run(token: &Token, message: Incoming) {
 pub fn run_client_medium(source: Rank, index: u8, payload: &mut [u8]) {
     let (class, handler) = (Class::Reply, index.into());
     let envelope = Envelope { class, category: Category::Medium, handler, len: payload.len(), dest: 0 };
-    let token = Token::new(source, envelope);
-    token.run(thread::current(), || run(&token, Incoming { source, envelope, args: &[], payload }));
+    let token = Token { source, class, category: envelope.category, handler };
+    token.run(&thread::current().interrupt(), || {
+        run(&token, Incoming { source, envelope, args: &[], payload })
+    });
 }
 
 #[cold]

@@ -4,7 +4,7 @@
 use once_cell::sync::OnceCell;
 
 use super::client;
-use super::thread::{self, Thread};
+use super::thread::{self, Interruption};
 use super::token::Token;
 use crate::error::fatal;
 use crate::segment::{self, Target};
@@ -71,13 +71,12 @@ fn run_system(token: &Token, message: Incoming) {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Dispatcher(&'static Thread);
+pub(super) struct Dispatcher(Interruption);
 
 impl Recipient for Dispatcher {
     #[inline(always)]
     fn new() -> Self {
-        Self(thread::current())
+        Self(thread::current().interrupt())
     }
 
     /// The library's own layers do too much between an arrival and its answer.
@@ -87,16 +86,17 @@ impl Recipient for Dispatcher {
     }
 
     #[inline(always)]
-    fn deliver(self, message: Incoming) {
-        let token = Token::new(message.source, message.envelope);
-        if token.category.is_long() {
+    fn deliver(&self, message: Incoming) {
+        let Envelope { class, category, handler, .. } = message.envelope;
+        let token = Token { source: message.source, class, category, handler };
+        if category.is_long() {
             place_long(&token, message.envelope, message.payload);
         }
         token.run(
-            self.0,
+            &self.0,
             #[inline(always)]
             || {
-                if message.envelope.handler < FIRST_ID {
+                if handler < FIRST_ID {
                     client::run(&token, message);
                 } else {
                     let Incoming { source, envelope, args, payload } = message;

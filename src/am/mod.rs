@@ -43,7 +43,6 @@ pub use wait::{client_poll, shut_down, wait_for, wait_for_implicit, wait_step, w
 pub fn install(oversubscribed: bool) {
     thread::install();
     progress::install();
-    request::install();
     system::install();
     long::install();
     idle::install(oversubscribed);

@@ -14,7 +14,8 @@ pub fn poll() -> bool {
 
 /// Whether [`poll_after_request`] might do something.
 #[inline(always)]
-pub(super) fn may_poll_after_request(thread: &Thread, shared_memory: &SharedMemory) -> bool {
+pub(super) fn may_poll_after_request(thread: &Thread) -> bool {
+    let Some(shared_memory) = transport::shared_memory_if_started() else { return false };
     thread.last_fruitful_poll.get().is_some() || may_have_work(shared_memory)
 }
 

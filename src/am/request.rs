@@ -3,53 +3,50 @@
 //! A small message down a lane is compiled into each export. That path makes no call but as its last
 //! step, so it saves no registers. Whatever it cannot do, mistakes included, starts again out of line.
 
-use once_cell::race::OnceRef;
-
-use super::send::{Message, WhenBusy, transmit};
+use super::send::{Message, WhenBusy, transmit_by_any_route};
 use super::thread::{self, Context, Thread};
 use super::token::Token;
 use super::{long, progress};
 use crate::segment;
 use crate::tools::observe;
 use crate::topology::{self, Rank};
-use crate::transport::shm::{Peer, SharedMemory};
-use crate::transport::{self, Busy, Category, Class, Envelope};
-
-/// Empty before start-up, and if messages are counted.
-static UNOBSERVED: OnceRef<SharedMemory> = OnceRef::new();
-
-pub(super) fn install() {
-    if !observe::enabled() {
-        UNOBSERVED.get_or_init(|| transport::shared_memory("start-up"));
-    }
-}
+use crate::transport::shm::{self, Peer};
+use crate::transport::{self, Busy, Category, Class, Envelope, Outgoing};
 
 /// Sends `message` if the thread is in `context` and a lane takes it. The peer has yet to be woken.
 #[inline(always)]
-fn try_lane(
-    context: Context,
-    to: Rank,
-    message: &Message,
-) -> Option<(&'static Thread, &'static SharedMemory, &'static Peer)> {
+fn try_lane(context: Context, to: Rank, message: &Message) -> Option<(&'static Thread, &'static Peer)> {
+    let Outgoing { envelope: Envelope { category, dest, len, .. }, args, .. } = message.outgoing;
+    if !shm::fits_in_slot(category, args.len(), len) {
+        return None;
+    }
     let thread = thread::existing().filter(|thread| thread.context.get() == context)?;
-    let Envelope { category, dest, len, .. } = message.outgoing.envelope;
     if category == Category::Long {
         segment::plain(to, dest, len)?;
     }
-    let shared_memory = UNOBSERVED.get()?;
-    let peer = shared_memory.peer(to)?;
-    peer.try_lane(message.outgoing).then_some((thread, shared_memory, peer))
+    let peer = thread.peers.get().get(to as usize)?.as_deref()?;
+    peer.try_lane(message.outgoing).then_some((thread, peer))
+}
+
+/// Counts a message that went the long way. If none are counted, the thread may take the short one.
+#[inline(always)]
+fn note_sent(thread: &Thread, operation: &'static str, to: Rank, message: &Message) {
+    if observe::enabled() {
+        observe::record(operation, Some(to), message.outgoing.payload.len());
+    } else if thread.peers.get().is_empty() {
+        thread.peers.set(transport::shared_memory(message.call).peers());
+    }
 }
 
 /// Sends a client's request to `to`. If that is no rank of the job, the job ends.
 #[inline(always)]
 pub fn request(to: Rank, message: Message, when_busy: WhenBusy) -> Result<(), Busy> {
-    let Some((thread, shared_memory, peer)) = try_lane(Context::Free, to, &message) else {
+    let Some((thread, peer)) = try_lane(Context::Free, to, &message) else {
         return request_by_any_route(to, &message.copied_by_field(), when_busy);
     };
     if peer.may_sleep() {
         wake_and_poll(peer, thread, when_busy);
-    } else if when_busy == WhenBusy::Wait && progress::may_poll_after_request(thread, shared_memory) {
+    } else if when_busy == WhenBusy::Wait && progress::may_poll_after_request(thread) {
         progress::poll_after_request(thread);
     }
     Ok(())
@@ -70,7 +67,7 @@ fn request_by_any_route(to: Rank, message: &Message, when_busy: WhenBusy) -> Res
     let thread = thread::current();
     thread.check_free(message.call);
     send(to, message, when_busy)?;
-    observe::record("am_request", Some(to), message.outgoing.payload.len());
+    note_sent(thread, "am_request", to, message);
     // After rather than before, so that the poll overlaps the message's flight.
     if when_busy == WhenBusy::Wait {
         progress::poll_after_request(thread);
@@ -81,7 +78,7 @@ fn request_by_any_route(to: Rank, message: &Message, when_busy: WhenBusy) -> Res
 #[inline(always)]
 pub fn reply(token: &Token, message: Message, when_busy: WhenBusy) -> Result<(), Busy> {
     let message = message.of_class(Class::Reply);
-    let Some((thread, _, peer)) = try_lane(Context::RequestHandler, token.source, &message) else {
+    let Some((thread, peer)) = try_lane(Context::RequestHandler, token.source, &message) else {
         return reply_by_any_route(token, &message.copied_by_field(), when_busy);
     };
     thread.context.set(Context::Replied);
@@ -94,7 +91,7 @@ fn reply_by_any_route(token: &Token, message: &Message, when_busy: WhenBusy) -> 
     token.check_may_reply(message.call);
     send(token.source, message, when_busy)?;
     token.note_reply();
-    observe::record("am_reply", Some(token.source), message.outgoing.payload.len());
+    note_sent(thread::current(), "am_reply", token.source, message);
     Ok(())
 }
 
@@ -103,6 +100,6 @@ pub(super) fn send(to: Rank, message: &Message, when_busy: WhenBusy) -> Result<(
     if message.outgoing.envelope.category == Category::Long {
         long::send(to, message, when_busy)
     } else {
-        transmit(to, message, when_busy)
+        transmit_by_any_route(message.call, to, &message.outgoing, when_busy)
     }
 }

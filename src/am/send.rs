@@ -93,7 +93,12 @@ pub(super) fn transmit(to: Rank, message: &Message, when_busy: WhenBusy) -> Resu
 }
 
 #[inline(never)]
-fn transmit_by_any_route(call: Call, to: Rank, outgoing: &Outgoing, when_busy: WhenBusy) -> Result<(), Busy> {
+pub(super) fn transmit_by_any_route(
+    call: Call,
+    to: Rank,
+    outgoing: &Outgoing,
+    when_busy: WhenBusy,
+) -> Result<(), Busy> {
     let class = outgoing.envelope.class;
     if let Some(peer) = transport::neighbour(to) {
         return retry(call, class, to, when_busy, || peer.try_send(outgoing));

@@ -14,8 +14,8 @@ use crate::error::fatal;
 use crate::event::{Implicit, Operation};
 use crate::sys::thread::{self as slot, ExitHook};
 use crate::topology::Call;
-use crate::transport::Class;
 use crate::transport::net::Sender;
+use crate::transport::shm::Peer;
 
 /// What a thread is in the middle of, as far as that limits what it may call.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -52,6 +52,8 @@ pub(super) fn refuse_from_now_on() {
 
 pub struct Thread {
     pub(super) context: Cell<Context>,
+    /// The neighbours to which `request` may take its short way, by job rank.
+    pub(super) peers: Cell<&'static [Option<Box<Peer>>]>,
     /// Whether a progress hook is on the stack. The polls that it causes run no hooks.
     pub(super) in_hook: Cell<bool>,
     /// When a poll made by a request last found messages, in cycles, if that was lately.
@@ -93,6 +95,7 @@ fn create() -> &'static Thread {
     });
     let thread = Box::into_raw(Box::new(Thread {
         context: Cell::new(if SHUT_DOWN.load(Relaxed) { Context::ShutDown } else { Context::Free }),
+        peers: Cell::new(&[]),
         in_hook: Cell::new(false),
         last_fruitful_poll: Cell::new(None),
         idleness: Idleness::default(),
@@ -116,6 +119,19 @@ unsafe extern "C" fn destroy(thread: *mut c_void) {
     unsafe {
         slot::set_pointer(std::ptr::null_mut());
         drop(Box::from_raw(thread.cast::<Thread>()));
+    }
+}
+
+/// A stretch in which a thread runs handlers, one after another. At its end the thread's context is back.
+pub(super) struct Interruption {
+    pub thread: &'static Thread,
+    outside: Context,
+}
+
+impl Drop for Interruption {
+    #[inline]
+    fn drop(&mut self) {
+        self.thread.context.set(self.outside);
     }
 }
 
@@ -149,14 +165,9 @@ impl Thread {
         fatal!("{call} was called {why}")
     }
 
-    /// Returns the context outside the handler.
-    #[inline(always)]
-    pub(super) fn enter_handler(&self, class: Class) -> Context {
-        self.context.replace(if class == Class::Request {
-            Context::RequestHandler
-        } else {
-            Context::ReplyHandler
-        })
+    #[inline]
+    pub(super) fn interrupt(&'static self) -> Interruption {
+        Interruption { thread: self, outside: self.context.get() }
     }
 
     /// Private memory of at least `len` bytes, aligned for any type. Hand it back with `put_buffer`.

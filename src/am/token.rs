@@ -1,9 +1,9 @@
 //! What a running handler knows of its message, and may do about it.
 
-use super::thread::{self, Context, Thread};
+use super::thread::{self, Context, Interruption};
 use crate::error::fatal;
 use crate::topology::{Call, Rank};
-use crate::transport::{Category, Class, Envelope, HandlerId};
+use crate::transport::{Category, Class, HandlerId};
 
 pub struct Token {
     pub source: Rank,
@@ -13,10 +13,6 @@ pub struct Token {
 }
 
 impl Token {
-    pub(super) fn new(source: Rank, Envelope { class, category, handler, .. }: Envelope) -> Self {
-        Self { source, class, category, handler }
-    }
-
     /// The call that sent this message.
     pub fn call(&self) -> Call {
         match (self.class, self.category) {
@@ -31,13 +27,13 @@ impl Token {
 
     /// Runs `handler` with this thread marked as being inside it.
     #[inline(always)]
-    pub(super) fn run(&self, thread: &Thread, handler: impl FnOnce()) {
-        let outside = thread.enter_handler(self.class);
+    pub(super) fn run(&self, Interruption { thread, .. }: &Interruption, handler: impl FnOnce()) {
+        let is_request = self.class == Class::Request;
+        thread.context.set(if is_request { Context::RequestHandler } else { Context::ReplyHandler });
         handler();
         if thread.context.get() >= Context::PreparingReply {
             self.refuse_return();
         }
-        thread.context.set(outside);
     }
 
     #[cold]

@@ -108,7 +108,10 @@ pub fn client_poll(call: Call) {
     fn poll_with_care(call: Call) {
         let thread = thread::current();
         thread.check_free(call);
-        let progressed = progress::poll_accepting(transport::shared_memory(call), Accept::Everything);
+        let shared_memory = transport::shared_memory(call);
+        // Unless polls are careful, the caller has looked already.
+        let progressed = (!CAREFUL_POLLS.load(Relaxed) || progress::may_have_work(shared_memory))
+            && progress::work(shared_memory, Accept::Everything);
         thread.idleness.count_client_poll(progressed);
     }
     // The usual outcome needs no call, no stack frame and no thread state.

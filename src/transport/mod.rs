@@ -50,7 +50,7 @@ pub fn shared_memory_if_started() -> Option<&'static shm::SharedMemory> {
 /// The way to `rank`, if it is another rank of this neighbourhood.
 #[inline]
 pub fn neighbour(rank: Rank) -> Option<&'static shm::Peer> {
-    SHARED_MEMORY.get()?.peer(rank)
+    SHARED_MEMORY.get()?.peers().get(rank as usize)?.as_deref()
 }
 
 /// The network, if any peer is outside this rank's neighbourhood.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use parking_lot::Mutex;
 
-use super::memory::{self, LANE_WANTED, LANES, Lanes, Mailbox, QueueMemory};
+use super::memory::{self, INBOX_SLOTS, LANE_SLOTS, LANE_WANTED, LANES, Lanes, Mailbox, QueueMemory};
 use super::outbound::Peer;
 use super::ring::{Front, LAP_BIT, Reader, Ring};
 use super::slot::{self, Header};
@@ -20,12 +20,12 @@ const BURST: usize = 32;
 const FEW_ARGS: u32 = 6;
 
 /// Where arrivals go. A type rather than a closure, so that delivery is compiled into the decoder.
-pub trait Recipient: Copy {
+pub trait Recipient {
     /// Serves for one burst of messages, in the calling thread.
     fn new() -> Self;
     /// Whether an answer to this handler's messages tends to follow within one line transfer.
     fn answers_promptly(handler: HandlerId) -> bool;
-    fn deliver(self, message: Incoming);
+    fn deliver(&self, message: Incoming);
 }
 
 /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
@@ -35,8 +35,8 @@ pub type Peers = Box<[Option<Box<Peer>>]>;
 pub struct Inbound {
     pub mailbox: &'static Mailbox,
     lanes: &'static Lanes,
-    inbox_readers: [Reader; 2],
-    lane_readers: [[Reader; 2]; LANES],
+    inbox_readers: [Reader<INBOX_SLOTS>; 2],
+    lane_readers: [[Reader<LANE_SLOTS>; 2]; LANES],
     /// Spilled buffers that were taken off the shared list and await their turn, oldest first.
     backlog: [Mutex<VecDeque<u32>>; 2],
     memory: QueueMemory,
@@ -45,7 +45,7 @@ pub struct Inbound {
 }
 
 #[inline(always)]
-fn readiness<const SLOTS: usize>(readers: &[Reader; 2], rings: &[Ring<SLOTS>; 2]) -> u64 {
+fn readiness<const SLOTS: usize>(readers: &[Reader<SLOTS>; 2], rings: &[Ring<SLOTS>; 2]) -> u64 {
     readers[0].readiness(&rings[0]) | readers[1].readiness(&rings[1])
 }
 
@@ -92,7 +92,7 @@ impl Inbound {
     #[inline(always)]
     fn drain_pair<To: Recipient, const SLOTS: usize>(
         &self,
-        readers: &[Reader; 2],
+        readers: &[Reader<SLOTS>; 2],
         rings: &[Ring<SLOTS>; 2],
         accept: Accept,
     ) -> bool {
@@ -112,7 +112,7 @@ impl Inbound {
     #[inline(never)]
     fn drain_ring<To: Recipient, const SLOTS: usize>(
         &self,
-        reader: &Reader,
+        reader: &Reader<SLOTS>,
         ring: &Ring<SLOTS>,
         class: Class,
     ) {
@@ -134,7 +134,7 @@ impl Inbound {
     #[inline(never)]
     fn drain_shorts<To: Recipient, const SLOTS: usize, const CONTENDED: bool>(
         &self,
-        reader: &Reader,
+        reader: &Reader<SLOTS>,
         ring: &Ring<SLOTS>,
         class: Class,
     ) {
@@ -144,13 +144,13 @@ impl Inbound {
         {
             let slot = (reader, ring, front, CONTENDED);
             match Header(front.header).client_short_args() {
-                0 => self.take_short::<0, _>(to, slot, class),
-                1 => self.take_short::<1, _>(to, slot, class),
-                2 => self.take_short::<2, _>(to, slot, class),
-                3 => self.take_short::<3, _>(to, slot, class),
-                4 => self.take_short::<4, _>(to, slot, class),
-                5 => self.take_short::<5, _>(to, slot, class),
-                FEW_ARGS => self.take_short::<{ FEW_ARGS as usize }, _>(to, slot, class),
+                0 => Self::take_short::<0, _>(&to, slot, class),
+                1 => Self::take_short::<1, _>(&to, slot, class),
+                2 => Self::take_short::<2, _>(&to, slot, class),
+                3 => Self::take_short::<3, _>(&to, slot, class),
+                4 => Self::take_short::<4, _>(&to, slot, class),
+                5 => Self::take_short::<5, _>(&to, slot, class),
+                FEW_ARGS => Self::take_short::<{ FEW_ARGS as usize }, _>(&to, slot, class),
                 _ => return self.drain_any::<To, _>(reader, ring, class, left),
             }
             left -= 1;
@@ -159,16 +159,15 @@ impl Inbound {
 
     #[inline(always)]
     fn take_short<const ARGS: usize, const SLOTS: usize>(
-        &self,
-        to: impl Recipient,
-        (reader, ring, front, contended): (&Reader, &Ring<SLOTS>, Front, bool),
+        to: &impl Recipient,
+        (reader, ring, front, contended): (&Reader<SLOTS>, &Ring<SLOTS>, Front<SLOTS>, bool),
         class: Class,
     ) {
         let Some(words) = reader.take(ring, front, 1 + ARGS.div_ceil(2), contended) else { return };
         let (header, pairs) = (Header(front.header), bytemuck::cast::<_, [i32; 16]>(words));
         let handler = (header.handler() as u8).into();
         to.deliver(Incoming {
-            source: self.neighbours[header.sender()],
+            source: header.source_of_short(),
             envelope: Envelope { class, category: Category::Short, handler, len: 0, dest: 0 },
             args: &pairs[2..2 + ARGS],
             payload: &mut [],
@@ -178,7 +177,7 @@ impl Inbound {
     #[inline(never)]
     fn drain_any<To: Recipient, const SLOTS: usize>(
         &self,
-        reader: &Reader,
+        reader: &Reader<SLOTS>,
         ring: &Ring<SLOTS>,
         class: Class,
         most: usize,
@@ -252,7 +251,6 @@ mod tests {
 
     thread_local!(static UNDELIVERED: Cell<u32> = const { Cell::new(0) });
 
-    #[derive(Clone, Copy)]
     struct Counted;
 
     impl Recipient for Counted {
@@ -264,7 +262,7 @@ mod tests {
             false
         }
 
-        fn deliver(self, _: Incoming) {
+        fn deliver(&self, _: Incoming) {
             UNDELIVERED.set(UNDELIVERED.get() - 1);
         }
     }
@@ -291,7 +289,11 @@ mod tests {
         let ranks: [_; RANKS] = std::array::from_fn(|me| {
             let pools =
                 &*Box::leak(Box::new([Class::Request, Class::Reply].map(|it| Pool::new(memory, me, it))));
-            let peer = |index| (index != me).then(|| Box::new(Peer::new(memory, index, me as u32, pools)));
+            let peer = |index| {
+                (index != me).then(|| {
+                    Box::new(Peer::new(memory, index, Header::from_sender(me as u32, me as u32), pools))
+                })
+            };
             Inbound::new(memory, me, &NEIGHBOURS, (0..RANKS).map(peer).collect())
         });
         assert_eq!(traffic(&ranks, &[1, 2, 3, 4, 5, 6, 7], 2000), [1, 2, 3, 4, 5, 6]);

@@ -1,14 +1,16 @@
 //! Getting and giving up one of a neighbour's lanes, so that they go to its busiest senders.
 //!
 //! The receiver takes no part: to it, a lane's new messages simply follow the old ones.
+#![allow(unsafe_code)]
 
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use parking_lot::Mutex;
 
 use super::memory::{self, LANE_SLOTS, LANE_WANTED, LANES, Lane, QueueMemory};
-use super::ring::{Ring, Writer};
+use super::ring::Ring;
 use crate::sys;
 
 /// A sender first looks for a lane after this many messages. Start-up and a barrier or two send fewer.
@@ -18,13 +20,9 @@ const LOOK_INTERVAL: u32 = 256;
 /// A lane that carries less than this from one look to the next is asked for.
 const QUIET: u64 = LOOK_INTERVAL as u64 / 4;
 
-const NONE: usize = usize::MAX;
-
 /// This rank's standing with the lanes of one neighbour.
 pub struct Tenancy {
-    held: AtomicUsize,
-    /// By lane, then by class.
-    writers: [[Writer<'static, LANE_SLOTS>; 2]; LANES],
+    held: AtomicPtr<Lane>,
     sent_without: AtomicU32,
     /// What each lane had carried at the last look. `held` changes only under this lock.
     carried: Mutex<[u64; LANES]>,
@@ -34,16 +32,17 @@ pub struct Tenancy {
 
 impl Tenancy {
     pub fn new(memory: QueueMemory, neighbour: usize) -> Self {
-        let writers = memory.lanes(neighbour).each_ref().map(|lane| lane.each_ref().map(Writer::new));
-        let (held, sent_without, carried) = (NONE.into(), 0.into(), Mutex::default());
-        Self { held, writers, sent_without, carried, memory, neighbour }
+        let (held, sent_without, carried) = (AtomicPtr::default(), 0.into(), Mutex::default());
+        Self { held, sent_without, carried, memory, neighbour }
     }
 
     /// The lane that this rank holds, by class.
     #[inline]
-    pub fn lane(&self) -> Option<&[Writer<'static, LANE_SLOTS>; 2]> {
+    pub fn lane(&self) -> Option<&'static Lane> {
         // Acquire "held": passes on to this thread what `try_take` has seen.
-        self.writers.get(self.held.load(Acquire))
+        let held = self.held.load(Acquire);
+        // SAFETY: it is null, or a lane in memory that is never unmapped.
+        unsafe { held.as_ref() }
     }
 
     /// Counts a message that goes without a lane. Threads may lose each other's counts.
@@ -70,7 +69,7 @@ impl Tenancy {
             let add = |status| (memory::lanes_in_use(status) <= index).then_some(status + 1);
             while mailbox.status.fetch_update(Relaxed, Relaxed, add).is_ok() {}
             // Release "held".
-            return self.held.store(index, Release);
+            return self.held.store(ptr::from_ref(&lanes[index]).cast_mut(), Release);
         }
         for ((lane, holder), carried) in lanes.iter().zip(&mailbox.holders).zip(&mut *carried) {
             let before = std::mem::replace(carried, lane.iter().map(Ring::pushed).sum());
@@ -87,8 +86,10 @@ impl Tenancy {
     pub fn give_up_if_wanted(&self) {
         let holders = &self.memory.mailbox(self.neighbour).holders;
         let _alone = self.carried.lock();
-        if let Some(holder) = holders.get(self.held.load(Relaxed)).filter(|holder| holder.is_wanted()) {
-            self.held.store(NONE, Relaxed);
+        let mut lanes = self.memory.lanes(self.neighbour).iter().zip(holders);
+        let held = lanes.find(|&(lane, _)| ptr::eq(lane, self.held.load(Relaxed)));
+        if let Some((_, holder)) = held.filter(|(_, holder)| holder.is_wanted()) {
+            self.held.store(ptr::null_mut(), Relaxed);
             // A whole interval away, so that the sender that asked looks first.
             self.sent_without.store(FIRST_LOOK + 1, Relaxed);
             holder.give_up(sys::threaded());

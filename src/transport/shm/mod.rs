@@ -23,7 +23,7 @@ use std::time::Duration;
 use super::Class;
 use crate::sys::futex;
 use crate::sys::memory::SharedFile;
-use crate::topology::{Rank, Topology};
+use crate::topology::Topology;
 use inbound::Inbound;
 pub use inbound::Recipient;
 pub use memory::Notices;
@@ -49,17 +49,19 @@ impl SharedMemory {
             &*Box::leak(Box::new([Class::Request, Class::Reply].map(|class| Pool::new(memory, me, class))))
         });
 
+        let from_me = slot::Header::from_sender(my_index, topology.rank);
         // Zeroed by the system, so the entries of other hosts take no memory.
         let mut peers: inbound::Peers = bytemuck::zeroed_slice_box(topology.size as usize);
         for (index, &rank) in neighbours.iter().enumerate().filter(|&(index, _)| index != me) {
-            peers[rank as usize] = Some(Box::new(Peer::new(memory, index, my_index, *pools)));
+            peers[rank as usize] = Some(Box::new(Peer::new(memory, index, from_me, *pools)));
         }
         Ok(Self { inbound: Inbound::new(memory, me, neighbours, peers), memory })
     }
 
+    /// By job rank. Nothing for this rank itself, nor for those outside the neighbourhood.
     #[inline]
-    pub fn peer(&self, rank: Rank) -> Option<&Peer> {
-        self.inbound.peers.get(rank as usize)?.as_deref()
+    pub fn peers(&self) -> &[Option<Box<Peer>>] {
+        &self.inbound.peers
     }
 
     /// The notices of the rank at `index` in the neighbourhood.

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering::Relaxed};
 
 use super::lane::Tenancy;
-use super::memory::{INBOX_SLOTS, Mailbox, QueueMemory};
+use super::memory::{Mailbox, QueueMemory};
 use super::pool::{Buffer, Pool};
-use super::ring::{Fill, Full, Writer};
+use super::ring::{Fill, Full};
 use super::slot::{Header, Inline, Pooled};
 use crate::sys::{self, processor::prefetch_for_write};
 use crate::transport::{Busy, Class, Outgoing};
@@ -33,16 +33,13 @@ pub struct Peer {
     from_me: Header,
     /// The class of the last small message sent since this neighbour was last heard from.
     last_answer: AtomicU8,
-    inbox: [Writer<'static, INBOX_SLOTS>; 2],
     pools: &'static [Pool; 2],
 }
 
 impl Peer {
-    pub fn new(memory: QueueMemory, index: usize, my_index: u32, pools: &'static [Pool; 2]) -> Self {
+    pub(super) fn new(memory: QueueMemory, index: usize, from_me: Header, pools: &'static [Pool; 2]) -> Self {
         let (mailbox, tenancy) = (memory.mailbox(index), Tenancy::new(memory, index));
-        let inbox = mailbox.inbox.each_ref().map(Writer::new);
-        let from_me = Header::from_sender(my_index);
-        Self { tenancy, mailbox, from_me, last_answer: AtomicU8::new(NO_ANSWER), inbox, pools }
+        Self { tenancy, mailbox, from_me, last_answer: AtomicU8::new(NO_ANSWER), pools }
     }
 
     /// Sends a small message down this sender's lane, and says whether it could. This is the part of
@@ -50,16 +47,16 @@ impl Peer {
     #[inline(always)]
     pub fn try_lane(&self, message: Outgoing) -> bool {
         let (Some(lane), Some(inline)) = (self.tenancy.lane(), Inline::new(message)) else { return false };
-        let (header, class) = (self.from_me.describing(&message), message.envelope.class);
-        let writer = &lane[class as usize];
-        let Ok(position) = writer.push(header.0, inline, sys::threaded()) else { return false };
+        let class = message.envelope.class;
+        let Ok(slot) = lane[class as usize].claim(sys::threaded()) else { return false };
+        slot.fill(self.from_me.describing(&message).0, inline);
         // A store that misses holds up every store behind it, so a stream asks for its lines early.
         // In a ping-pong that would only make the reader miss on its next slot.
         if self.last_answer.load(Relaxed) == class as u8 {
-            prefetch_for_write(writer.line_after(position, STREAM_LEAD));
+            prefetch_for_write(slot.line_after(STREAM_LEAD));
         } else {
             self.last_answer.store(class as u8, Relaxed);
-            AFTER_LAST_ANSWER.store(writer.line_after(position, 1).cast_mut(), Relaxed);
+            AFTER_LAST_ANSWER.store(slot.line_after(1).cast_mut(), Relaxed);
         }
         true
     }
@@ -69,9 +66,9 @@ impl Peer {
     #[inline(always)]
     pub(super) fn note_arrival(&self, answer_is_prompt: bool) {
         let class = usize::from(self.last_answer.load(Relaxed));
-        if let Some(writer) = self.tenancy.lane().and_then(|lane| lane.get(class)) {
+        if let Some(ring) = self.tenancy.lane().and_then(|lane| lane.get(class)) {
             if answer_is_prompt {
-                prefetch_for_write(writer.next_line());
+                prefetch_for_write(ring.next_line());
             }
             self.last_answer.store(NO_ANSWER, Relaxed);
         }
@@ -131,12 +128,12 @@ impl Peer {
     }
 
     #[inline(always)]
-    fn push(&self, class: Class, header: Header, body: impl Fill) -> Result<u64, Full> {
+    fn push(&self, class: Class, header: Header, body: impl Fill) -> Result<(), Full> {
         if let Some(lane) = self.tenancy.lane() {
             return lane[class as usize].push(header.0, body, sys::threaded());
         }
         self.tenancy.count_message(self.from_me.sender() as u32);
-        self.inbox[class as usize].push(header.0, body, true)
+        self.mailbox.inbox[class as usize].push(header.0, body, true)
     }
 
     /// Whether [`Peer::wake`] has anything to do.

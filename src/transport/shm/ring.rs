@@ -5,6 +5,7 @@
 //!
 //! `contended` says whether others may be doing the same thing at once. Without it, neither side
 //! needs a read-modify-write.
+#![allow(unsafe_code)]
 
 use super::atomic::AtomicU64;
 use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -26,44 +27,33 @@ struct Slot {
     body: Body,
 }
 
-/// Two lines, because processors fetch lines in pairs.
+/// Each side has two lines to itself, because processors fetch lines in pairs.
+#[derive(Default)]
+#[repr(C, align(128))]
+struct WritersSide {
+    claimed: AtomicU64,
+    /// The first position not known to be free. It saves reading the reader's line each time.
+    limit: AtomicU64,
+}
+
 #[derive(Default)]
 #[repr(align(128))]
-struct Position(AtomicU64);
+struct ReadersSide {
+    released: AtomicU64,
+}
 
 /// `SLOTS` is a power of two. All zeros is an empty ring.
 #[repr(C)]
 pub struct Ring<const SLOTS: usize> {
-    claimed: Position,
-    released: Position,
     slots: [Slot; SLOTS],
+    writers: WritersSide,
+    readers: ReadersSide,
 }
 
 impl<const SLOTS: usize> Default for Ring<SLOTS> {
     fn default() -> Self {
         let slots = std::array::from_fn(|_| Slot::default());
-        Self { claimed: Position::default(), released: Position::default(), slots }
-    }
-}
-
-impl<const SLOTS: usize> Ring<SLOTS> {
-    const STEP: u64 = LAP_BIT / SLOTS as u64;
-    /// Space comes back an eighth of the ring at a time.
-    const BATCH: u64 = SLOTS.div_ceil(8) as u64 * Self::STEP;
-
-    #[inline]
-    fn slot(&self, position: u64) -> &Slot {
-        &self.slots[(position % LAP_BIT / Self::STEP) as usize]
-    }
-
-    /// How many messages have ever been pushed.
-    pub fn pushed(&self) -> u64 {
-        self.claimed.0.load(Relaxed) / Self::STEP
-    }
-
-    /// How many slots the reader has yet to give back.
-    pub fn unreleased(&self) -> u64 {
-        self.pushed().saturating_sub(self.released.0.load(Relaxed) / Self::STEP)
+        Self { slots, writers: WritersSide::default(), readers: ReadersSide::default() }
     }
 }
 
@@ -75,108 +65,147 @@ pub trait Fill {
     fn store_in(self, body: &Body);
 }
 
-/// One process's means of writing to a ring.
-pub struct Writer<'ring, const SLOTS: usize> {
-    ring: &'ring Ring<SLOTS>,
-    /// The first position not known to be free. It saves reading the reader's line each time.
-    limit: AtomicU64,
-}
+impl<const SLOTS: usize> Ring<SLOTS> {
+    const STEP: u64 = LAP_BIT / SLOTS as u64;
+    /// Space comes back an eighth of the ring at a time.
+    const BATCH: u64 = SLOTS.div_ceil(8) as u64 * Self::STEP;
 
-impl<'ring, const SLOTS: usize> Writer<'ring, SLOTS> {
-    pub fn new(ring: &'ring Ring<SLOTS>) -> Self {
-        Self { ring, limit: AtomicU64::new(LAP_BIT) }
-    }
-
-    /// Sends `header`, whose lap bit is clear, and whatever `fill` stores in the body. Returns the
-    /// position that it took.
-    #[inline(always)]
-    pub fn push(&self, header: u64, fill: impl Fill, contended: bool) -> Result<u64, Full> {
-        let position = self.claim(contended)?;
-        let slot = self.ring.slot(position);
-        fill.store_in(&slot.body);
-        // Release "filled": pairs with `Reader::peek`. The parity is inverted so that zeros are empty.
-        slot.header.store(header | !position & LAP_BIT, Release);
-        Ok(position)
-    }
-
-    /// The cache line that is written `ahead` pushes after the one at `position`, for a prefetch.
+    /// # Safety
+    /// `position` is a multiple of `STEP`, as is every position that this file keeps for such a ring.
     #[inline]
-    pub fn line_after(&self, position: u64, ahead: u64) -> *const u8 {
-        std::ptr::from_ref(self.ring.slot(position + ahead * Ring::<SLOTS>::STEP)).cast()
+    unsafe fn slot(&self, position: u64) -> &Slot {
+        // Indexing would divide first, and so cost every look at a ring an instruction to round down.
+        let offset = position % LAP_BIT * size_of::<Slot>() as u64 / Self::STEP;
+        // SAFETY: that is a whole number of slots, and fewer than there are.
+        unsafe { &*self.slots.as_ptr().byte_add(offset as usize) }
     }
 
+    /// How many messages have ever been pushed.
+    pub fn pushed(&self) -> u64 {
+        self.writers.claimed.load(Relaxed) / Self::STEP
+    }
+
+    /// How many slots the reader has yet to give back.
+    pub fn unreleased(&self) -> u64 {
+        self.pushed().saturating_sub(self.readers.released.load(Relaxed) / Self::STEP)
+    }
+
+    /// The cache line that the next message will be written to, for a prefetch.
     #[inline]
     pub fn next_line(&self) -> *const u8 {
-        self.line_after(self.ring.claimed.0.load(Relaxed), 0)
+        Claim { ring: self, position: self.writers.claimed.load(Relaxed) }.line_after(0)
     }
 
     #[inline(always)]
-    fn claim(&self, contended: bool) -> Result<u64, Full> {
-        let claimed = &self.ring.claimed.0;
+    pub fn push(&self, header: u64, body: impl Fill, contended: bool) -> Result<(), Full> {
+        self.claim(contended).map(|claim| claim.fill(header, body))
+    }
+
+    #[inline(always)]
+    pub fn claim(&self, contended: bool) -> Result<Claim<'_, SLOTS>, Full> {
+        let claimed = &self.writers.claimed;
+        if !contended {
+            let position = claimed.load(Relaxed);
+            self.check_free(position)?;
+            claimed.store(position + Self::STEP, Relaxed);
+            return Ok(Claim { ring: self, position });
+        }
         let mut position = claimed.load(Relaxed);
         loop {
-            // Acquire "emptied": pairs with `Reader::take`, directly or through `limit`.
-            if position >= self.limit.load(Acquire) {
-                let limit = self.ring.released.0.load(Acquire) + LAP_BIT;
-                if position >= limit {
-                    return Err(Full);
-                }
-                self.limit.store(limit, Release);
-            }
-            if !contended {
-                claimed.store(position + Ring::<SLOTS>::STEP, Relaxed);
-                return Ok(position);
-            }
-            match claimed.compare_exchange(position, position + Ring::<SLOTS>::STEP, Relaxed, Relaxed) {
-                Ok(_) => return Ok(position),
+            self.check_free(position)?;
+            match claimed.compare_exchange(position, position + Self::STEP, Relaxed, Relaxed) {
+                Ok(_) => return Ok(Claim { ring: self, position }),
                 Err(current) => position = current,
             }
         }
+    }
+
+    #[inline(always)]
+    fn check_free(&self, position: u64) -> Result<(), Full> {
+        // Acquire "emptied": pairs with `Reader::take`, directly or through `limit`.
+        if position >= self.writers.limit.load(Acquire) {
+            let limit = self.readers.released.load(Acquire) + LAP_BIT;
+            if position >= limit {
+                return Err(Full);
+            }
+            self.writers.limit.store(limit, Release);
+        }
+        Ok(())
+    }
+}
+
+/// A slot that a writer has taken. The reader gets no further until it is filled.
+pub struct Claim<'ring, const SLOTS: usize> {
+    ring: &'ring Ring<SLOTS>,
+    position: u64,
+}
+
+impl<const SLOTS: usize> Claim<'_, SLOTS> {
+    /// Sends `header`, whose lap bit is clear, and the body.
+    #[inline(always)]
+    pub fn fill(&self, header: u64, body: impl Fill) {
+        // SAFETY: the position is the ring's own.
+        let slot = unsafe { self.ring.slot(self.position) };
+        body.store_in(&slot.body);
+        // Release "filled": pairs with `Reader::peek`. The parity is inverted so that zeros are empty.
+        slot.header.store(header | !self.position & LAP_BIT, Release);
+    }
+
+    /// The cache line of the slot that is `ahead` of this one, for a prefetch.
+    #[inline]
+    pub fn line_after(&self, ahead: u64) -> *const u8 {
+        // SAFETY: it is whole steps from a position of the ring's own.
+        std::ptr::from_ref(unsafe { self.ring.slot(self.position + ahead * Ring::<SLOTS>::STEP) }).cast()
     }
 }
 
 /// A message that a reader has seen and not yet taken.
 #[derive(Clone, Copy)]
-pub struct Front {
+pub struct Front<const SLOTS: usize> {
     position: u64,
     pub header: u64,
 }
 
 /// The owning process's place in one ring.
 #[derive(Default)]
-pub struct Reader {
+pub struct Reader<const SLOTS: usize> {
     next: AtomicU64,
 }
 
-impl Reader {
+impl<const SLOTS: usize> Reader<SLOTS> {
     /// A word whose [`LAP_BIT`] hints that `peek` would succeed. Those of several rings can be or-ed.
     #[inline(always)]
-    pub fn readiness<const SLOTS: usize>(&self, ring: &Ring<SLOTS>) -> u64 {
+    pub fn readiness(&self, ring: &Ring<SLOTS>) -> u64 {
         let position = self.next.load(Relaxed);
-        ring.slot(position).header.load(Relaxed) ^ position
+        // SAFETY: a reader moves by whole steps.
+        unsafe { ring.slot(position) }.header.load(Relaxed) ^ position
     }
 
     #[inline(always)]
-    pub fn peek<const SLOTS: usize>(&self, ring: &Ring<SLOTS>) -> Option<Front> {
+    pub fn peek(&self, ring: &Ring<SLOTS>) -> Option<Front<SLOTS>> {
         // Acquire "passed": with the position comes the knowledge that this slot's last lap is over.
         let position = self.next.load(Acquire);
+        // SAFETY: a reader moves by whole steps.
+        let slot = unsafe { ring.slot(position) };
         // Acquire "filled".
-        let header = ring.slot(position).header.load(Acquire);
+        let header = slot.header.load(Acquire);
         ((header ^ position) & LAP_BIT != 0).then_some(Front { position, header })
     }
 
     /// Copies out a message's first `count` words, so that nothing is held while its handler runs.
     /// A reader that loses a race to another gets nothing.
     #[inline(always)]
-    pub fn take<const SLOTS: usize>(
+    pub fn take(
         &self,
         ring: &Ring<SLOTS>,
-        Front { position, header }: Front,
+        Front { position, header }: Front<SLOTS>,
         count: usize,
         contended: bool,
     ) -> Option<Words> {
+        // SAFETY: the position is from `peek`.
+        let slot = unsafe { ring.slot(position) };
         let mut words = [header & !LAP_BIT; WORDS];
-        for (word, cell) in words[1..count].iter_mut().zip(&ring.slot(position).body) {
+        for (word, cell) in words[1..count].iter_mut().zip(&slot.body) {
             *word = cell.load(Relaxed);
         }
 
@@ -190,16 +219,16 @@ impl Reader {
         if next.is_multiple_of(Ring::<SLOTS>::BATCH) {
             // Release "emptied".
             if contended {
-                ring.released.0.fetch_max(next, Release);
+                ring.readers.released.fetch_max(next, Release);
             } else {
-                ring.released.0.store(next, Release);
+                ring.readers.released.store(next, Release);
             }
         }
         Some(words)
     }
 
     #[inline(always)]
-    pub fn pop<const SLOTS: usize>(&self, ring: &Ring<SLOTS>, contended: bool) -> Option<Words> {
+    pub fn pop(&self, ring: &Ring<SLOTS>, contended: bool) -> Option<Words> {
         self.take(ring, self.peek(ring)?, WORDS, contended)
     }
 }

@@ -9,6 +9,7 @@ use super::ring::{Body, Fill, LAP_BIT, WORDS, Words};
 use crate::transport::{Category, Class, Envelope, HandlerId, Incoming, Outgoing};
 
 /// From the lowest bit: handler 9, argument count 5, category 2, lap 1, pooled 1, sender 14, length 32.
+/// A Short has no length, and has its sender's job rank there, which saves the receiver looking it up.
 #[derive(Clone, Copy)]
 pub struct Header(pub u64);
 
@@ -20,15 +21,17 @@ const _: () = assert!(LAP_BIT == 1 << 16);
 
 impl Header {
     /// What all the headers of one rank have in common. `index` is its place in the neighbourhood.
-    pub fn from_sender(index: u32) -> Self {
-        Self(u64::from(index) << 18)
+    pub fn from_sender(index: u32, job_rank: u32) -> Self {
+        Self(u64::from(index) << 18 | u64::from(job_rank) << 32)
     }
 
     #[inline(always)]
     pub fn describing(self, message: &Outgoing) -> Self {
         let Envelope { category, handler, len, .. } = message.envelope;
         let shape = (category as u64) << 14 | (message.args.len() as u64) << 9;
-        Self(self.0 | shape | u64::from(handler) | (len as u64) << 32)
+        let rest =
+            if category == Category::Short { self.0 } else { self.0 & 0xffff_ffff | (len as u64) << 32 };
+        Self(rest | shape | u64::from(handler))
     }
 
     #[inline]
@@ -68,16 +71,22 @@ impl Header {
         self.0 as HandlerId & 511
     }
 
+    #[inline]
+    pub fn source_of_short(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
     /// The bytes that travel with the message.
     #[inline]
     pub fn payload_len(self) -> usize {
-        if self.category() == Category::PlacedLong { 0 } else { (self.0 >> 32) as usize }
+        if matches!(self.category(), Category::Medium | Category::Long) { (self.0 >> 32) as usize } else { 0 }
     }
 
     #[inline(always)]
     pub fn envelope(self, class: Class, dest: usize) -> Envelope {
-        let handler = self.handler();
-        Envelope { class, category: self.category(), handler, len: (self.0 >> 32) as usize, dest }
+        let (category, handler) = (self.category(), self.handler());
+        let len = if category == Category::Short { 0 } else { (self.0 >> 32) as usize };
+        Envelope { class, category, handler, len, dest }
     }
 }
 
@@ -161,7 +170,8 @@ impl Fill for Pooled {
 pub fn decode(words: &mut Words, category: Category, class: Class, source: u32) -> Incoming<'_> {
     let header = Header(words[0]);
     let dest = if category.is_long() { words[1] as usize } else { 0 };
-    let envelope = Envelope { category, ..header.envelope(class, dest) };
+    let len = if category == Category::Short { 0 } else { (header.0 >> 32) as usize };
+    let envelope = Envelope { class, category, handler: header.handler(), len, dest };
     let (args_at, payload_at) = offsets(category, header.arg_count());
     let (front, rest) = words.split_at_mut(payload_at);
     let args = &bytemuck::cast_slice(&front[args_at..])[..header.arg_count()];
@@ -174,7 +184,7 @@ pub fn decode(words: &mut Words, category: Category, class: Class, source: u32) 
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::ring::{Reader, Ring, Writer};
+    use super::super::ring::{Reader, Ring};
     use super::*;
     use crate::transport::MAX_LONG;
 
@@ -198,9 +208,11 @@ mod tests {
             prop_assert_eq!(Inline::new(message).is_some(), body <= 56);
             if let Some(inline) = Inline::new(message) {
                 let ring = Ring::<1>::default();
-                Writer::new(&ring).push(Header::from_sender(sender as u32).describing(&message).0, inline, false).unwrap();
+                ring.push(Header::from_sender(sender as u32, u32::MAX).describing(&message).0, inline, false).unwrap();
                 let mut words = Reader::default().pop(&ring, false).unwrap();
                 prop_assert_eq!(Header(words[0]).sender(), sender);
+                prop_assert_eq!(Header(words[0]).envelope(Class::Reply, dest), envelope);
+                prop_assert_eq!(Header(words[0]).source_of_short() == u32::MAX, category == Category::Short);
                 let is_client_short = category == Category::Short && handler < 256;
                 let count = Header(words[0]).client_short_args() as usize;
                 prop_assert_eq!((count <= 16).then_some(count), is_client_short.then_some(args.len()));
