@@ -25,11 +25,11 @@ fn a_large_machine_starts_with_one_copy_of_the_records_on_each_host() {
 
     // No fabric is opened, so the network's records only have the lengths that they have over TCP.
     let (first, table) = (|all: &[Vec<u8>]| all[0].clone(), |all: &[Vec<u8>]| Table::write(all));
-    let (terms, providers, address, verdict, limits) = (24, 32, 17, 2, 24);
+    let (terms, providers, address, verdict, limits) = (24, 32, 17, 2, 32);
     job.agree(|_| vec![0; terms], &first);
-    for len in [providers, address, verdict] {
-        job.agree(|_| vec![0; len], &table);
-    }
+    job.agree(|_| vec![0; providers], &|all| Table::write(&vec![[]; all.len()]));
+    job.agree(|_| vec![0; address], &table);
+    job.agree(|_| vec![0; verdict], &first);
     job.agree(|_| vec![0; limits], &first);
 
     job.agree(|_| 4096usize.to_ne_bytes().into(), &digest_sizes);
@@ -45,5 +45,5 @@ fn a_large_machine_starts_with_one_copy_of_the_records_on_each_host() {
     assert_eq!((topology.host.count, layout.group_count()), (hosts, hosts));
     println!("Start-up on {hosts} hosts of {RANKS_PER_HOST} ranks: {cost:?}, heap of a rank: {heap}");
     assert!(cost.rounds <= 50 && heap <= 64 * (hosts + RANKS_PER_HOST) as isize);
-    assert!(cost.bytes_between_hosts <= size as usize * (150 * hosts as usize + 1000));
+    assert!(cost.bytes_between_hosts <= size as usize * (100 * hosts as usize + 1000));
 }

@@ -146,8 +146,13 @@ fn cost_of(pattern: Pattern, hosts: u32) -> Cost {
 fn a_large_machine_pays_for_hosts_and_not_for_ranks() {
     let hosts: u32 = std::env::var("SIMULATED_HOSTS").map_or(20, |hosts| hosts.parse().unwrap());
     for pattern in [Barrier, Broadcast, Reduce, ReduceAll, Scatter, Gather, GatherAll, Exchange] {
-        // An exchange moves the square of the ranks, and beyond this ranks no longer go through leaders.
-        let hosts: u32 = if pattern == Exchange { hosts.div_ceil(4).min(20) } else { hosts };
+        let hosts = match pattern {
+            // It moves the square of the ranks, and beyond this ranks no longer go through leaders.
+            Exchange => hosts.div_ceil(4).min(20),
+            // On 1,000 hosts it needs more than 8 GB.
+            GatherAll => hosts.min(250),
+            _ => hosts,
+        };
         let (cost, steps) = (cost_of(pattern, hosts), hosts.ilog2() + 2);
         println!("{pattern:?} on {hosts} hosts of {RANKS_PER_HOST} ranks: {cost:?}");
         assert!(
