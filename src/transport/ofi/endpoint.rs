@@ -9,11 +9,15 @@ use std::ptr;
 use super::abi::*;
 use super::library::{Errno, Offer};
 use super::provider;
+use crate::bootstrap::Table;
 use crate::sys::memory::Mapping;
-use crate::transport::fabric::{Limits, MOST_OPERATIONS};
+use crate::topology::Rank;
+use crate::transport::fabric::{Fault, Limits, MOST_OPERATIONS, Refusal};
 
 /// Some providers cannot tell when the queue overflows, and some put injected sends in it.
 const QUEUE_SIZE: usize = 4 * MOST_OPERATIONS;
+/// Providers fill in room for as many peers as they are told to expect, and add more as needed.
+const ADDRESSES_AT_A_TIME: usize = 16;
 
 pub struct Endpoint {
     pub(super) domain: *mut Domain,
@@ -23,8 +27,11 @@ pub struct Endpoint {
     /// All that is open but the regions, in the order of opening.
     objects: Vec<*mut Fid>,
     pub(super) regions: Vec<*mut Fid>,
-    /// The provider's handle for each rank.
-    pub(super) peers: Vec<u64>,
+    /// Every rank's, in the host's one copy.
+    addresses: Option<Table>,
+    /// The complement of the provider's handle for each rank, so that zeros are ranks with none yet.
+    peers: Box<[u64]>,
+    accepts_strangers: bool,
     /// [`CONTEXT_SIZE`] bytes for each tag.
     pub(super) contexts: Mapping,
     pub(super) registration_modes: c_int,
@@ -78,7 +85,9 @@ impl Endpoint {
             ep: ptr::null_mut(),
             objects: Vec::new(),
             regions: Vec::new(),
-            peers: Vec::new(),
+            addresses: None,
+            peers: bytemuck::zeroed_slice_box(ranks),
+            accepts_strangers: provider::accepts_strangers(&offer.provider),
             contexts: Mapping::private(MOST_OPERATIONS * CONTEXT_SIZE)
                 .map_err(|error| format!("no memory: {error}"))?,
             registration_modes,
@@ -97,7 +106,7 @@ impl Endpoint {
         let mut addresses = AvAttr {
             r#type: FI_AV_TABLE,
             rx_ctx_bits: 0,
-            count: ranks,
+            count: if self.accepts_strangers { ranks.min(ADDRESSES_AT_A_TIME) } else { ranks },
             ep_per_node: 0,
             name: 0,
             map_addr: 0,
@@ -146,7 +155,7 @@ impl Endpoint {
         }
     }
 
-    /// The address that peers give to [`Self::insert`].
+    /// The address that peers give to [`Self::learn`].
     pub fn address(&mut self) -> Result<Vec<u8>, String> {
         let mut name = vec![0u8; 256];
         let mut len = name.len();
@@ -158,8 +167,27 @@ impl Endpoint {
         Ok(name)
     }
 
-    /// Learns the address of the next rank.
-    pub fn insert(&mut self, name: &[u8]) -> Result<(), String> {
+    /// Learns every rank's address. Where it can, it tells the provider of one only at its first use.
+    pub fn learn(&mut self, addresses: Table) -> Result<(), String> {
+        self.addresses = Some(addresses);
+        if self.accepts_strangers {
+            return Ok(());
+        }
+        (0..addresses.count()).try_for_each(|rank| self.insert(rank))
+    }
+
+    /// The provider's handle for `rank`.
+    #[inline]
+    pub(super) fn peer(&mut self, rank: Rank) -> Result<u64, Refusal> {
+        if self.peers[rank as usize] == 0 {
+            self.insert(rank).map_err(|text| Refusal::Failed(Fault { is_local: true, text }))?;
+        }
+        Ok(!self.peers[rank as usize])
+    }
+
+    #[cold]
+    fn insert(&mut self, rank: Rank) -> Result<(), String> {
+        let name = self.addresses.expect("nothing is sent before `learn`").get(rank);
         // The provider decides how much to read, and expects alignment.
         let mut padded = [0u64; 32];
         bytemuck::cast_slice_mut(&mut padded)[..name.len()].copy_from_slice(name);
@@ -169,7 +197,7 @@ impl Endpoint {
             ((*(*self.av).ops).insert)(self.av, padded.as_ptr().cast(), 1, &mut peer, 0, ptr::null_mut())
         };
         check("fi_av_insert", inserted)?;
-        self.peers.push(peer);
+        self.peers[rank as usize] = !peer;
         if inserted == 1 { Ok(()) } else { Err("fi_av_insert refused a peer's address".to_owned()) }
     }
 }

@@ -137,7 +137,7 @@ impl Fabric for Endpoint {
     }
 
     fn inject(&mut self, to: Rank, frame: &[u8]) -> Result<(), Refusal> {
-        let peer = self.peers[to as usize];
+        let peer = self.peer(to)?;
         // SAFETY: the provider has copied the frame by the time it returns.
         accepted("fi_inject", unsafe {
             ((*(*self.ep).msg).inject)(self.ep, frame.as_ptr().cast(), frame.len(), peer)
@@ -146,7 +146,7 @@ impl Fabric for Endpoint {
 
     unsafe fn send(&mut self, to: Rank, frame: Local, tag: Tag) -> Result<(), Refusal> {
         let (vector, mut descriptor) = parts(frame);
-        let (addr, context) = (self.peers[to as usize], self.context(tag));
+        let (addr, context) = (self.peer(to)?, self.context(tag));
         let message = Msg { msg_iov: &vector, desc: &mut descriptor, iov_count: 1, addr, context, data: 0 };
         // SAFETY: the endpoint is open, and the caller vouches for the memory and the tag.
         let status =
@@ -176,7 +176,7 @@ impl Fabric for Endpoint {
             msg_iov: &vector,
             desc: &mut descriptor,
             iov_count: 1,
-            addr: self.peers[peer as usize],
+            addr: self.peer(peer)?,
             rma_iov: &RmaIov { addr, len: local.len, key },
             rma_iov_count: 1,
             context: self.context(tag),

@@ -39,6 +39,12 @@ pub fn can_sleep(provider: &str) -> bool {
     matches!(provider, "tcp" | "net" | "sockets") || provider.ends_with(";ofi_rxm")
 }
 
+/// Whether a peer that is not in the address vector can send, write and read. These providers make
+/// connections, and learn who is calling from the connection.
+pub fn accepts_strangers(provider: &str) -> bool {
+    matches!(provider, "tcp" | "net") || provider.ends_with(";ofi_rxm")
+}
+
 /// A provider that this rank cannot use.
 pub struct Refusal {
     pub provider: String,

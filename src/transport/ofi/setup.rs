@@ -138,8 +138,7 @@ impl Negotiation {
         let addresses = Table::read(self.agree(provider, &device, address, &|all| Table::write(all))?);
         let (_, mut endpoint) = opened?;
 
-        let inserted = (0..addresses.count()).try_for_each(|rank| endpoint.insert(addresses.get(rank)));
-        let adopted = inserted.and_then(|()| adopt(Box::new(endpoint)));
+        let adopted = endpoint.learn(addresses).and_then(|()| adopt(Box::new(endpoint)));
         let complaint = self.complaint(provider);
         let flag = adopted.as_ref().map(|_| vec![complaint.is_some().into()]);
         let complainers = self.agree(provider, &device, flag, &first_and_count)?;
