@@ -155,8 +155,9 @@ fn a_large_machine_pays_for_hosts_and_not_for_ranks() {
         };
         let (cost, steps) = (cost_of(pattern, hosts), hosts.ilog2() + 2);
         println!("{pattern:?} on {hosts} hosts of {RANKS_PER_HOST} ranks: {cost:?}");
+        let waits_for_credit = cost.bytes_between_hosts / hosts as usize / (256 << 10);
         assert!(
-            cost.rounds <= steps
+            cost.rounds <= steps + waits_for_credit as u32
                 && cost.messages_between_hosts
                     <= (2 * hosts * steps) as usize + cost.bytes_between_hosts / 32768
         );

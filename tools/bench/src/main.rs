@@ -68,8 +68,8 @@ fn list(args: &mut Arguments, option: &'static str, known: &[&str]) -> Result<Ve
     }
 }
 
-/// The chosen rows of the chosen tables, once for each chosen mode, and whether `cluster` is chosen.
-type Selection = (Vec<(Table, Variant)>, bool);
+/// The chosen rows of the chosen tables, once for each chosen mode, and the chosen parts of `cluster`.
+type Selection = (Vec<(Table, Variant)>, Vec<scale::Part>);
 
 fn select(args: &mut Arguments) -> Result<Selection> {
     let known: Vec<_> = tables::all().iter().map(|table| table.name).chain([scale::NAME]).collect();
@@ -92,28 +92,30 @@ fn select(args: &mut Arguments) -> Result<Selection> {
             ));
         }
     }
-    let has_scale = chosen(&names, scale::NAME) && words.is_empty();
-    if selection.is_empty() && !has_scale {
+    let is_chosen =
+        |word: &str| chosen(&names, scale::NAME) && (words.is_empty() || words.iter().any(|it| it == word));
+    let parts: Vec<_> = scale::PARTS.iter().filter(|(word, _)| is_chosen(word)).map(|it| it.1).collect();
+    if selection.is_empty() && parts.is_empty() {
         return Err("no row matches TABLE, ROWS and MODE".into());
     }
-    Ok((selection, has_scale))
+    Ok((selection, parts))
 }
 
-fn print_needs(site: &Site, (selection, has_scale): &Selection) {
+fn print_needs(site: &Site, (selection, parts): &Selection) {
     let mut needs = BTreeSet::new();
     for (table, variant) in selection {
         let probes = measure::runnable_probes(site, table, *variant);
         needs.extend(probes.iter().filter_map(|probe| site.relay_for(probe)));
         needs.extend(probes.iter().map(|probe| site.executable(probe.program, *variant)));
     }
-    needs.extend(scale::PROGRAMS.iter().filter(|_| *has_scale).map(|name| site.programs.join(name)));
+    needs.extend(scale::PROGRAMS.iter().filter(|_| !parts.is_empty()).map(|name| site.programs.join(name)));
     for path in needs {
         println!("{}", path.display());
     }
 }
 
 /// Says whether all of our cases ran. A missed target is reported, but is not a failure.
-fn run(site: &Site, (selection, has_scale): &Selection) -> Result<bool> {
+fn run(site: &Site, (selection, parts): &Selection) -> Result<bool> {
     let (mut document, mut judged, mut misses, mut all_ran) = (String::new(), 0, Vec::new(), true);
     for (table, variant) in selection {
         let label = format!("{}-{}", table.name, variant.mode);
@@ -136,8 +138,11 @@ fn run(site: &Site, (selection, has_scale): &Selection) -> Result<bool> {
             misses.extend(verdicts.contains(&false).then(|| format!("{label}: {}", floors[0].row.title)));
         }
     }
-    if *has_scale {
-        let counts = scale::counts(site)?;
+    if !parts.is_empty() {
+        let mut counts = Vec::new();
+        for part in parts {
+            counts.extend(part(site)?);
+        }
         let text = scale::markdown(&counts);
         print!("{text}");
         document += &text;

@@ -22,7 +22,12 @@ impl Count {
     }
 }
 
-pub fn counts(site: &Site) -> Result<Vec<Count>> {
+/// Rows that come from the same jobs.
+pub type Part = fn(&Site) -> Result<Vec<Count>>;
+/// Each with the word by which `ROWS` chooses it.
+pub const PARTS: [(&str, Part); 2] = [("frames", collectives), ("start-up", start_ups)];
+
+fn collectives(site: &Site) -> Result<Vec<Count>> {
     let pairs = frames(site, 8)?.into_iter().zip(frames(site, 1)?);
     let compare = |((call, crowded), (_, sparse)): ((String, f64), (String, f64))| Count {
         title: format!(
@@ -31,20 +36,23 @@ pub fn counts(site: &Site) -> Result<Vec<Count>> {
         figure: crowded / sparse,
         limit: 2.0,
     };
-    let mut counts: Vec<_> = pairs.map(compare).collect();
+    Ok(pairs.map(compare).collect())
+}
+
+fn start_ups(site: &Site) -> Result<Vec<Count>> {
     let ((_, small), (bytes, large)) = (start_up(site, 2)?, start_up(site, 8)?);
-    counts.push(Count {
+    let sent = Count {
         title: "MB that 8 hosts of 32 ranks send to start and end, the launcher's included".to_owned(),
         figure: bytes / 1e6,
         limit: 2.0,
-    });
-    counts.push(Count {
+    };
+    let held = Count {
         title: format!("Private bytes for each silent peer, from 2 hosts ({small} kB) to 8 ({large} kB)"),
         figure: (large - small) * 1024.0 / (6.0 * 32.0),
         // The tables by rank are committed a page at a time, and in a job of this size each fits one.
         limit: 64.0,
-    });
-    Ok(counts)
+    };
+    Ok(vec![sent, held])
 }
 
 pub fn markdown(counts: &[Count]) -> String {
