@@ -8,8 +8,8 @@ use std::io;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::bell::Bell;
+use super::buffer::{Buffer, TIERS};
 use super::handover::Holder;
-use super::pool::{self, Buffer};
 use super::ring::Ring;
 use super::spill::{self, Spill};
 use crate::sys::memory::SharedFile;
@@ -72,12 +72,12 @@ pub struct QueueMemory {
 impl QueueMemory {
     /// Maps `file`, which starts as zeros and which only the `ranks` neighbours use, for good.
     pub fn map(file: &SharedFile, ranks: usize) -> io::Result<Self> {
-        let len = Self { base: 0, ranks }.tier_offset(pool::TIERS.len());
+        let len = Self { base: 0, ranks }.tier_offset(TIERS.len());
         Ok(Self { base: file.map(len)?.leak(), ranks })
     }
 
     fn tier_offset(self, tier: usize) -> usize {
-        let pools: usize = pool::TIERS[..tier].iter().map(|earlier| 2 * earlier.bytes()).sum();
+        let pools: usize = TIERS[..tier].iter().map(|earlier| 2 * earlier.bytes()).sum();
         self.ranks * (size_of::<Mailbox>() + size_of::<Lanes>() + size_of::<Notices>() + pools)
     }
 
@@ -102,7 +102,7 @@ impl QueueMemory {
 
     /// The number of the first buffer that `rank` owns in a tier.
     pub fn first_buffer(self, rank: usize, class: Class, tier: usize) -> u32 {
-        let offset = self.tier_offset(tier) + (2 * rank + class as usize) * pool::TIERS[tier].bytes();
+        let offset = self.tier_offset(tier) + (2 * rank + class as usize) * TIERS[tier].bytes();
         u32::try_from(offset / BUFFER_UNIT).expect("the neighbourhood's size is limited so that this fits")
     }
 

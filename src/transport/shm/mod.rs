@@ -4,6 +4,7 @@
 //! single-writer lanes for its busiest senders, and a spill list for when a ring is full.
 
 mod bell;
+mod buffer;
 mod handover;
 mod inbound;
 mod lane;
@@ -24,12 +25,12 @@ use super::Class;
 use crate::sys::futex;
 use crate::sys::memory::SharedFile;
 use crate::topology::Topology;
+pub use buffer::Buffer;
 use inbound::Inbound;
 pub use inbound::Recipient;
 pub use memory::Notices;
 use memory::QueueMemory;
 pub use outbound::{Peer, expect_to_answer_as_last_time};
-pub use pool::Buffer;
 use pool::Pool;
 pub use slot::{MAX_NEIGHBOURS, fits as fits_in_slot};
 

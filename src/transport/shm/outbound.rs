@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering::Relaxed};
 
+use super::buffer::Buffer;
 use super::lane::Tenancy;
 use super::memory::{Mailbox, QueueMemory};
-use super::pool::{Buffer, Pool};
+use super::pool::Pool;
 use super::ring::{Fill, Full};
 use super::slot::{Header, Inline, Pooled};
 use crate::sys::{self, processor::prefetch_for_write};
