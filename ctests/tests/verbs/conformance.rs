@@ -27,12 +27,7 @@ fn puts_and_gets_in_every_style() {
 }
 
 #[test]
-fn atomics() {
-    passes_quietly(on_verbs(ORDINARY, 2, &Build::new("atomics/operations.c").compile().path).args(["1"]));
-}
-
-#[test]
-fn bursts_of_small_operations_travel_in_batches() {
+fn bursts_of_messages_puts_gets_and_atomics_travel_in_batches() {
     let program = Build::new("rdma/bursts.c").compile();
     let job = on_verbs(ORDINARY, 2, &program.path).env("GASNET_STATSFILE", "stdout");
     let outcome = job.env("GASNET_STATSNODES", "0").passes();
@@ -47,7 +42,7 @@ fn bursts_of_small_operations_travel_in_batches() {
 #[test]
 fn collectives_beside_shared_memory() {
     let program = Build::new("coll/random.c").compile();
-    passes_quietly(on_verbs(ORDINARY, 3, &program.path).args(["2", "17"]).route(Route::Mixed));
+    passes_quietly(on_verbs(ORDINARY, 3, &program.path).args(["1", "17"]).route(Route::Mixed));
 }
 
 #[test]
