@@ -3,6 +3,7 @@
 #[allow(dead_code)]
 mod launchers;
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use ctests::{Build, Job, Outcome, Program, Route, has_libfabric};
@@ -46,6 +47,16 @@ fn threads_may_block_on_a_provider_that_cannot_sleep() {
     if has_libfabric() {
         let program = Build::new("network/traffic.c").mode("PAR").compile();
         program.on(2).route(Route::Network).env("FI_PROVIDER", "udp").passes();
+    }
+}
+
+#[test]
+fn a_providers_files_end_with_the_job() {
+    if has_libfabric() {
+        let program = Build::new("network/leftovers.c").compile();
+        let outcome = program.on(2).route(Route::Network).env("FI_PROVIDER", "shm").passes();
+        let files = outcome.stdout.lines().filter(|line| line.starts_with("/dev/shm/"));
+        assert_eq!(files.map(|file| Path::new(file).exists()).collect::<Vec<_>>(), [false; 2], "{outcome}");
     }
 }
 
