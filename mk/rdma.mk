@@ -10,9 +10,9 @@ test-rdma: stage
 	$(CARGO) test -p ctests --test verbs --no-run
 	ctests/rdma/machine $(CARGO) test -p ctests --test verbs -- --test-threads 1 $(FILTER)
 
-# An install for aarch64, whose clients run under qemu-user.
+# An install for aarch64, whose clients run under qemu-user. Optimising it would take longer than the tests.
 test-aarch64: stage
-	ctests/aarch64/with-toolchain '$(CROSS_DIR)' $(MAKE) --no-print-directory install PROFILE=quick \
-	    CARGO_BUILD_TARGET=$(CROSS_TARGET) CARGO_TARGET_DIR='$(CROSS_DIR)' BUILT='$(CROSS_DIR)/$(CROSS_TARGET)/quick' \
+	ctests/aarch64/with-toolchain '$(CROSS_DIR)' $(MAKE) --no-print-directory install PROFILE=dev \
+	    CARGO_BUILD_TARGET=$(CROSS_TARGET) CARGO_TARGET_DIR='$(CROSS_DIR)' BUILT='$(CROSS_DIR)/$(CROSS_TARGET)/debug' \
 	    PREFIX='$(CROSS_DIR)/stage' LIBDIR='$(CROSS_DIR)/stage/lib' DESTDIR=
 	$(CARGO) test -p ctests --test aarch64 -- --test-threads 1 $(FILTER)
