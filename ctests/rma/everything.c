@@ -115,6 +115,8 @@ int main(int argc, char **argv) {
     CHECK(gex_Segment_Attach(&segment, world, 12345) == GASNET_OK && segment == GEX_SEGMENT_INVALID);
     CHECK(gasnet_getSegmentInfo(&info, 1) == GASNET_OK && !info.addr && info.size == UINTPTR_MAX);
     CHECK(gasnet_getMaxLocalSegmentSize() == UINTPTR_MAX && gasnet_getMaxGlobalSegmentSize() == UINTPTR_MAX);
+    gex_Event_Wait(gex_EP_QueryBoundSegmentNB(world, next_rank(), NULL, NULL, &info.size, 0));
+    CHECK(!info.size && gex_Segment_QueryBound(world, my_rank, NULL, NULL, NULL));
     CHECK(strstr(GASNET_CONFIG_STRING, "SEGMENT=EVERYTHING"));
     reach((char *)stack, domain);
     reach((char *)static_data, domain);

@@ -200,7 +200,7 @@ pub unsafe extern "C" fn gex_EP_QueryBoundSegmentNB(
 ) -> gex_Event_t {
     // SAFETY: the handle is the library's own, and each pointer is null or writable.
     unsafe {
-        match &segment::described(target(tm, rank, "gex_EP_QueryBoundSegmentNB")) {
+        match &segment::peek(target(tm, rank, "gex_EP_QueryBoundSegmentNB")) {
             Some(view) => describe(view, owneraddr_p, localaddr_p, size_p),
             None => store_if_wanted(size_p, 0),
         }
@@ -219,7 +219,7 @@ pub unsafe extern "C" fn gex_Segment_QueryBound(
 ) -> c_int {
     // SAFETY: the handle is the library's own, and each pointer is null or writable.
     unsafe {
-        let view = segment::described(target(tm, rank, "gex_Segment_QueryBound"));
+        let view = segment::peek(target(tm, rank, "gex_Segment_QueryBound"));
         view.map(|view| describe(&view, owneraddr_p, localaddr_p, size_p)).is_none().into()
     }
 }

@@ -95,7 +95,7 @@ pub(super) fn view(target: Target) -> Option<&'static View> {
     Some(if target.rank == topology::get().rank { &spaces.own } else { &spaces.others })
 }
 
-/// What queries report in place of an attached segment: every address, and none of them mapped.
+/// What GASNet-1 reports in place of an attached segment: every address, and none of them mapped.
 pub(super) fn stand_in(target: Target) -> Option<&'static View> {
     let spaces = SPACES.get().filter(|spaces| spaces.mode == Mode::InsteadOfSegments)?;
     (target.endpoint == 0).then_some(&spaces.others)

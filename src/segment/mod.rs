@@ -100,7 +100,7 @@ pub fn peek(target: Target) -> Option<View> {
     recorded(target).copied().or_else(listed)
 }
 
-/// The segment of `target` as the client's queries report it.
+/// The segment of `target` as `gasnet_getSegmentInfo` reports it.
 pub fn described(target: Target) -> Option<View> {
     peek(target).or_else(|| everything::stand_in(target).copied())
 }
