@@ -201,14 +201,14 @@ pub fn describe(signal: c_int) -> String {
     }
 }
 
-/// One bit for each signal that [`Inbox`] has caught.
+/// One bit for each signal that [`Catcher`] has caught.
 static CAUGHT: AtomicU64 = AtomicU64::new(0);
 /// The same, for those that a terminal sent to the whole process group.
 static FROM_TERMINAL: AtomicU64 = AtomicU64::new(0);
 static DOORBELL: AtomicPtr<AtomicU32> = AtomicPtr::new(ptr::null_mut());
 
 extern "C" fn record(signal: c_int, details: *mut siginfo_t, _: *mut c_void) {
-    // SAFETY: the kernel passes valid details, and `Inbox::open` stored a static word before it
+    // SAFETY: the kernel passes valid details, and `Catcher::open` stored a static word before it
     // installed this handler.
     let (sender, doorbell) = unsafe { ((*details).si_code, &*DOORBELL.load(SeqCst)) };
     if sender == libc::SI_KERNEL && signal != libc::SIGHUP {
@@ -220,12 +220,12 @@ extern "C" fn record(signal: c_int, details: *mut siginfo_t, _: *mut c_void) {
 
 /// Turns signals into events for a loop. Handlers, unlike a mask, also cover any threads that the
 /// program started before it became a supervisor.
-pub struct Inbox {
+pub struct Catcher {
     before: Vec<(c_int, Disposition)>,
     mask: SavedMask,
 }
 
-impl Inbox {
+impl Catcher {
     /// Catches `signals` and advances `doorbell` for each. They stay blocked until `listen`.
     pub fn open(signals: &[c_int], doorbell: &'static AtomicU32) -> Self {
         let mask = block(signals.iter().copied());

@@ -15,7 +15,7 @@ use rustix::process::Pid;
 use crate::board::{Board, Stage};
 use crate::ending::{Cause, How, Step, Timeline};
 use crate::member::Invitation;
-use crate::signals::{self, Disposition, Inbox};
+use crate::signals::{self, Catcher, Disposition};
 use crate::{MAX_LOCAL_RANKS, futex, process, tripwire};
 
 /// The signals that a process which watches ranks must hear of and survive.
@@ -45,13 +45,13 @@ pub fn fork_ranks(size: u32) -> io::Result<Role> {
     let (file, board) = Board::create(size)?;
     let (quit_reader, quit_pipe) = tripwire::pipe()?;
     let (kill_reader, kill_pipe) = tripwire::pipe()?;
-    let inbox = Inbox::open(&WATCHED_SIGNALS, &board.news);
+    let catcher = Catcher::open(&WATCHED_SIGNALS, &board.news);
     let mut children = HashMap::new();
     for rank in 0..size {
         match process::fork_dependent() {
             Ok(Some(child)) => children.insert(child, rank),
             Ok(None) => {
-                inbox.close();
+                catcher.close();
                 if rank != 0 {
                     process::silence_input()?;
                 }
@@ -64,7 +64,7 @@ pub fn fork_ranks(size: u32) -> io::Result<Role> {
             }
             Err(error) => {
                 children.keys().for_each(|&child| process::kill(child, SIGKILL));
-                inbox.close();
+                catcher.close();
                 return Err(error);
             }
         };
@@ -72,7 +72,7 @@ pub fn fork_ranks(size: u32) -> io::Result<Role> {
     Ok(Role::Supervisor(Box::new(Supervisor {
         name: String::new(),
         board,
-        inbox,
+        catcher,
         children,
         quit_pipe,
         _kill_pipe: kill_pipe,
@@ -87,7 +87,7 @@ pub struct Supervisor {
     /// What messages begin with.
     name: String,
     board: &'static Board,
-    inbox: Inbox,
+    catcher: Catcher,
     /// The rank of each child that has not been collected.
     children: HashMap<Pid, u32>,
     quit_pipe: File,
@@ -107,7 +107,7 @@ impl Supervisor {
     pub fn run(mut self, name: &str) -> ! {
         self.name = name.into();
         Disposition::ignore().install(libc::SIGPIPE);
-        self.inbox.listen();
+        self.catcher.listen();
         loop {
             let seen = self.board.news.load(SeqCst);
             let now = Instant::now();
@@ -143,7 +143,7 @@ impl Supervisor {
     }
 
     fn take_signals(&mut self, now: Instant) {
-        for (signal, from_terminal) in self.inbox.take().filter(|(signal, _)| *signal != SIGCHLD) {
+        for (signal, from_terminal) in self.catcher.take().filter(|(signal, _)| *signal != SIGCHLD) {
             if signal != SIGUSR1 && signal != SIGUSR2 {
                 self.interrupt(signal, now);
             }

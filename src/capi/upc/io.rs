@@ -10,7 +10,7 @@ use crate::capi::handles::array;
 use crate::topology::Call;
 use crate::upc::Shared;
 use crate::upc::io::file::{self, COMMON_POINTER, File, Hint, INDIVIDUAL_POINTER, STRONG, require};
-use crate::upc::io::{self, Direction, Region, Request};
+use crate::upc::io::{self, Direction, MemoryRange, Request};
 
 /// The commands of `upc_all_fcntl`, as `upc_io.h` has them.
 const GET_CA_SEMANTICS: c_int = 1 << 0;
@@ -157,7 +157,7 @@ unsafe fn transfer(
     call: Call,
     fd: Shared,
     kind: c_int,
-    memory: Vec<Region>,
+    memory: Vec<MemoryRange>,
     extents: Option<Vec<(i64, usize)>>,
     flags: c_int,
 ) -> i64 {
@@ -183,8 +183,8 @@ pub unsafe extern "C" fn gasneti_upc_ftransfer(
         ["upc_all_fread_local", "upc_all_fwrite_local", "upc_all_fread_shared", "upc_all_fwrite_shared"];
     let (call, len) = (calls[kind as usize], size.saturating_mul(nmemb));
     let region = match kind & GASNETI_UPC_FILE_SHARED {
-        0 => Region::private(buffer as usize, len),
-        _ => Region::shared(call, Shared(buffer), blocksize.saturating_mul(size), len),
+        0 => MemoryRange::private(buffer as usize, len),
+        _ => MemoryRange::shared(call, Shared(buffer), blocksize.saturating_mul(size), len),
     };
     // SAFETY: UPC requires the buffer to stay until the transfer is complete.
     unsafe { transfer(call, fd, kind, vec![region], None, flags) }
@@ -213,10 +213,12 @@ pub unsafe extern "C" fn gasneti_upc_ftransfer_list(
     unsafe {
         let memory = if kind & GASNETI_UPC_FILE_SHARED == 0 {
             let entries = array(memvec.cast::<[usize; 2]>(), memvec_entries).iter();
-            entries.map(|&[address, len]| Region::private(address, len)).collect()
+            entries.map(|&[address, len]| MemoryRange::private(address, len)).collect()
         } else {
             let entries = array(memvec.cast::<[usize; 3]>(), memvec_entries).iter();
-            entries.map(|&[bits, block, len]| Region::shared(call, Shared(bits as u64), block, len)).collect()
+            entries
+                .map(|&[bits, block, len]| MemoryRange::shared(call, Shared(bits as u64), block, len))
+                .collect()
         };
         let extents = array(filevec.cast::<[i64; 2]>(), filevec_entries).iter();
         let extents = extents.map(|&[offset, len]| (offset, len as usize)).collect();

@@ -17,15 +17,15 @@ use super::{Shared, heap, lock};
 use crate::error::fatal;
 use crate::topology::Call;
 use file::{File, Hint, require};
-pub use plan::{Direction, Region};
+pub use plan::{Direction, MemoryRange};
 pub use transfer::Request;
-use transfer::{ASYNCHRONOUS, Transfer};
+use transfer::{ASYNCHRONOUS, FileAccess};
 
 struct Open {
     handle: Shared,
     file: File,
     /// The asynchronous transfer that has yet to be completed.
-    outstanding: Option<Transfer>,
+    outstanding: Option<FileAccess>,
 }
 
 /// A file is out of this list while a call works on it, since calls poll.
@@ -71,7 +71,7 @@ pub fn close(call: Call, handle: Shared) -> io::Result<()> {
 /// Closes the files that an ending program has left open.
 pub fn close_all() {
     for Open { file, outstanding, .. } in std::mem::take(&mut *OPEN.lock()) {
-        drop(outstanding.map(Transfer::join));
+        drop(outstanding.map(FileAccess::join));
         file.abandon();
     }
 }
@@ -91,7 +91,7 @@ pub unsafe fn transfer(call: Call, handle: Shared, request: Request) -> io::Resu
         }
         require(open.outstanding.is_none(), EBUSY)?;
         // SAFETY: the caller vouches for the memory.
-        let transfer = unsafe { Transfer::start(call, &mut open.file, handle, request) };
+        let transfer = unsafe { FileAccess::start(call, &mut open.file, handle, request) };
         if is_asynchronous {
             open.outstanding = Some(transfer);
             return Ok(0);

@@ -30,7 +30,7 @@ pub enum Direction {
 
 /// Some of the bytes of an array, in the order of their indices.
 #[derive(Clone)]
-pub struct Region {
+pub struct MemoryRange {
     /// The start of the array's first block.
     first: Place,
     /// In bytes. It is `usize::MAX` if the array is all in one place.
@@ -38,7 +38,7 @@ pub struct Region {
     bytes: Range<usize>,
 }
 
-impl Region {
+impl MemoryRange {
     pub fn private(address: usize, len: usize) -> Self {
         Self { first: Place::Private(address), block: usize::MAX, bytes: 0..len }
     }
@@ -108,13 +108,13 @@ impl Region {
 /// Both lists have equally many bytes, and no empty entry.
 #[derive(Default)]
 pub struct Plan {
-    memory: VecDeque<Region>,
+    memory: VecDeque<MemoryRange>,
     extents: VecDeque<Range<u64>>,
 }
 
 impl Plan {
     /// Runs of the file that adjoin become one.
-    pub fn new(memory: Vec<Region>, extents: impl IntoIterator<Item = Range<u64>>) -> Self {
+    pub fn new(memory: Vec<MemoryRange>, extents: impl IntoIterator<Item = Range<u64>>) -> Self {
         let mut joined = VecDeque::<Range<u64>>::new();
         for extent in extents.into_iter().filter(|extent| !extent.is_empty()) {
             match joined.back_mut().filter(|last| last.end == extent.start) {
@@ -126,7 +126,7 @@ impl Plan {
     }
 
     /// This thread's part of a transfer that all threads share, which starts at `position` in the file.
-    pub fn share_of(call: Call, whole: Region, position: u64) -> Self {
+    pub fn share_of(call: Call, whole: MemoryRange, position: u64) -> Self {
         let job = job::get(call);
         let (len, me, threads) = (whole.len(), job.me as usize, job.threads as usize);
         let (first_turn, size) = match whole.first {
@@ -139,13 +139,13 @@ impl Plan {
         let turns = (first_turn..len.div_ceil(size)).step_by(threads);
         let parts = turns.map(|turn| turn * size..len.min((turn + 1) * size));
         Self::new(
-            parts.clone().map(|bytes| Region { bytes, ..whole.clone() }).collect(),
+            parts.clone().map(|bytes| MemoryRange { bytes, ..whole.clone() }).collect(),
             parts.map(|bytes| position + bytes.start as u64..position + bytes.end as u64),
         )
     }
 
     pub fn len(&self) -> usize {
-        self.memory.iter().map(Region::len).sum()
+        self.memory.iter().map(MemoryRange::len).sum()
     }
 
     /// From the lowest byte of the file that it touches to the highest.
@@ -161,7 +161,7 @@ impl Plan {
             let Range { start, end } = region.bytes;
             let blocks = (start / region.block..=(end - 1) / region.block).take(threads);
             let mut rests = blocks.map(|block| start.max(block * region.block)..end);
-            rests.all(|bytes| Region { bytes, ..region.clone() }.mapped_run(call).is_some())
+            rests.all(|bytes| MemoryRange { bytes, ..region.clone() }.mapped_run(call).is_some())
         })
     }
 

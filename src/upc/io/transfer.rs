@@ -11,7 +11,7 @@ use std::thread::JoinHandle;
 use libc::{EBADF, EINVAL};
 
 use super::file::{self, COMMON_POINTER, File, READ_ONLY, STRONG, WRITE_ONLY, require};
-use super::plan::{Direction, Plan, Region};
+use super::plan::{Direction, MemoryRange, Plan};
 use crate::topology::Call;
 use crate::upc::{Shared, barrier, lock};
 use crate::{coll, team};
@@ -29,7 +29,7 @@ const SMALLEST_IN_BACKGROUND: usize = 64 << 10;
 pub struct Request {
     pub direction: Direction,
     pub is_shared: bool,
-    pub memory: Vec<Region>,
+    pub memory: Vec<MemoryRange>,
     /// The offsets and lengths of list I/O. Otherwise there is one region, and the file pointer is used.
     pub extents: Option<Vec<(i64, usize)>>,
     pub flags: i32,
@@ -41,7 +41,7 @@ enum Work {
 }
 
 /// A transfer that has been started.
-pub struct Transfer {
+pub struct FileAccess {
     work: Work,
     moves_pointer: bool,
     /// Whether the threads share one transfer.
@@ -100,7 +100,7 @@ unsafe fn run_strongly(call: Call, file: &mut File, plan: Plan, direction: Direc
     Ok(moved)
 }
 
-impl Transfer {
+impl FileAccess {
     /// Threads whose transfers may collide under strong consistency take turns through `turn`, a lock.
     ///
     /// # Safety

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use gasnet_job::process::{self, exit_now, say};
 use gasnet_job::settings::setting;
-use gasnet_job::signals::{self, Inbox};
+use gasnet_job::signals::{self, Catcher};
 use gasnet_job::{Cause, How, WATCHED_SIGNALS, futex};
 
 /// How often to check that the launcher is alive.
@@ -24,16 +24,16 @@ pub fn attend(name: &str) -> std::io::Result<()> {
     static NEWS: AtomicU32 = AtomicU32::new(0);
     let launcher = parent_id();
     // Launchers signal the whole process group, so there is nothing to pass on, only to survive.
-    let inbox = Inbox::open(&WATCHED_SIGNALS, &NEWS);
+    let catcher = Catcher::open(&WATCHED_SIGNALS, &NEWS);
     if process::fork_dependent()?.is_none() {
-        inbox.close();
+        catcher.close();
         return Ok(());
     }
-    inbox.listen();
+    catcher.listen();
     while parent_id() == launcher {
         let seen = NEWS.load(SeqCst);
         if let Some((_, status)) = process::reap() {
-            let signal_for_all = inbox.take().any(|(signal, _)| Some(signal) == status.signal());
+            let signal_for_all = catcher.take().any(|(signal, _)| Some(signal) == status.signal());
             end_like(status, name, signal_for_all);
         }
         futex::wait(&NEWS, seen, Some(ORPHAN_CHECK));

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc::Sender;
 
-use gasnet_job::signals::Inbox;
+use gasnet_job::signals::Catcher;
 use gasnet_job::{WATCHED_SIGNALS, futex};
 use serde::{Deserialize, Serialize};
 
@@ -102,13 +102,13 @@ enum Event {
 
 fn watch_signals(events: Sender<Event>) {
     static NEWS: AtomicU32 = AtomicU32::new(0);
-    let inbox = Inbox::open(&WATCHED_SIGNALS, &NEWS);
+    let catcher = Catcher::open(&WATCHED_SIGNALS, &NEWS);
     // Those that are ignored too, or the ranks would inherit them blocked.
     gasnet_job::signals::unblock(WATCHED_SIGNALS);
     in_thread(move || {
         loop {
             let seen = NEWS.load(SeqCst);
-            inbox.take().for_each(|(signal, _)| drop(events.send(Event::Signal(signal))));
+            catcher.take().for_each(|(signal, _)| drop(events.send(Event::Signal(signal))));
             futex::wait(&NEWS, seen, None);
         }
     });
