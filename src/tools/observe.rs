@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::{output, stats, trace};
+use crate::config::values::Categories;
 use crate::sys::exiting;
 use crate::sys::host::monotonic_ns;
 
@@ -41,6 +42,11 @@ extern "C" fn finish_at_exit(_: c_int, _: *mut c_void) {
 #[inline(always)]
 pub fn enabled() -> bool {
     ENABLED.load(Relaxed)
+}
+
+/// None if this rank keeps neither statistics nor a trace.
+pub fn statistics_mask() -> Option<Categories> {
+    enabled().then(stats::mask)
 }
 
 /// Counts one `operation`, such as "put", that moves `bytes` to or from `peer`.

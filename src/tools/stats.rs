@@ -86,9 +86,8 @@ pub fn wants(category: char) -> bool {
     STATS.get().is_some() && output::lock(&MASK).is_some_and(|mask| mask.contains(category))
 }
 
-/// None if this rank keeps neither statistics nor a trace.
-pub fn mask() -> Option<Categories> {
-    super::observe::enabled().then(|| *MASK.lock())
+pub(super) fn mask() -> Categories {
+    *MASK.lock()
 }
 
 pub fn set_mask(mask: Categories) {

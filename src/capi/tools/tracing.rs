@@ -9,7 +9,7 @@ use super::text;
 use crate::config::Value;
 use crate::config::values::Categories;
 use crate::error::fatal;
-use crate::tools::{stats, trace};
+use crate::tools::{observe, stats, trace};
 
 fn letter(category: c_char) -> char {
     char::from(category.to_ne_bytes()[0])
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn gasneti_stats_message(category: c_char, message: *const
 /// Behind GASNETT_STATS_GETMASK.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_stats_get_mask() -> *const c_char {
-    mask_to_c(stats::mask())
+    mask_to_c(observe::statistics_mask())
 }
 
 /// Behind GASNETT_STATS_SETMASK.
@@ -122,5 +122,5 @@ pub unsafe extern "C" fn gasneti_stats_set_mask(mask: *const c_char) {
 /// Behind GASNETT_STATS_DUMP.
 #[unsafe(no_mangle)]
 pub extern "C" fn gasneti_stats_dump(reset: c_int) {
-    crate::tools::observe::dump_statistics(reset != 0);
+    observe::dump_statistics(reset != 0);
 }
