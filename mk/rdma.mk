@@ -3,16 +3,19 @@
 CROSS_TARGET := aarch64-unknown-linux-gnu
 CROSS_DIR := $(CURDIR)/target/cross
 
-.PHONY: test-rdma test-aarch64
+.PHONY: test-rdma test-aarch64 cross-stage
 
 # libfabric's verbs provider, on Soft-RoCE in an emulated machine.
 test-rdma: stage
 	$(CARGO) test -p ctests --test verbs --no-run
 	ctests/rdma/machine $(CARGO) test -p ctests --test verbs -- --test-threads 1 $(FILTER)
 
-# An install for aarch64, whose clients run under qemu-user. Optimising it would take longer than the tests.
-test-aarch64: stage
+# Clients for aarch64, under qemu-user.
+test-aarch64: stage cross-stage
+	$(CARGO) test -p ctests --test aarch64 -- --test-threads 1 $(FILTER)
+
+# Optimising this install would take longer than its tests.
+cross-stage:
 	ctests/aarch64/with-toolchain '$(CROSS_DIR)' $(MAKE) --no-print-directory install PROFILE=dev \
 	    CARGO_BUILD_TARGET=$(CROSS_TARGET) CARGO_TARGET_DIR='$(CROSS_DIR)' BUILT='$(CROSS_DIR)/$(CROSS_TARGET)/debug' \
 	    PREFIX='$(CROSS_DIR)/stage' LIBDIR='$(CROSS_DIR)/stage/lib' DESTDIR=
-	$(CARGO) test -p ctests --test aarch64 -- --test-threads 1 $(FILTER)
