@@ -5,11 +5,17 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use super::buffers::{Buffer, Outstanding};
 use super::wire::{HEADER_WORDS, Header, Kind};
 use crate::transport::Accept;
 use crate::transport::fabric::{Fabric, Fault, LARGEST_FRAME, Refusal, Tag};
+
+/// Receives are used in turn, so with few posted the next one is still in the cache.
+const SHALLOWEST: usize = 4;
+/// After this many frames that left a receive posted, half as many are posted.
+const CALM_FRAMES: u32 = 256;
 
 enum Storage {
     /// With the length of the frame in words.
@@ -50,7 +56,12 @@ impl Arrival {
 
 pub struct Arrivals {
     posted: Outstanding<Buffer>,
+    /// The most recently used is last, and is posted first.
     idle: Vec<Buffer>,
+    /// How many receives to keep posted. It doubles whenever they run out.
+    depth: usize,
+    depths: RangeInclusive<usize>,
+    calm_frames: u32,
     /// How many buffers may be neither posted nor idle for longer than one poll.
     spare: usize,
     /// Buffers whose messages are with their handlers.
@@ -61,9 +72,14 @@ pub struct Arrivals {
 }
 
 impl Arrivals {
-    /// Uses the lowest tags, one for each buffer.
-    pub fn new(buffers: Vec<Buffer>) -> Self {
+    /// Uses the lowest tags, one for each buffer. A socket holds frames until there is a receive for them,
+    /// but an adapter that `offloads` wants every buffer ahead of time.
+    pub fn new(buffers: Vec<Buffer>, offloads: bool) -> Self {
+        let depth = if offloads { buffers.len() } else { buffers.len().min(SHALLOWEST) };
         Self {
+            depth,
+            depths: depth..=buffers.len(),
+            calm_frames: 0,
             posted: Outstanding::new(0..buffers.len()),
             spare: buffers.len() / 2,
             idle: buffers,
@@ -73,9 +89,11 @@ impl Arrivals {
         }
     }
 
-    /// Posts the idle buffers, as far as the fabric takes them now.
+    /// Posts idle buffers up to the depth, as far as the fabric takes them now.
     pub fn replenish(&mut self, fabric: &mut dyn Fabric) -> Result<(), Fault> {
-        while let (Some(buffer), Some(tag)) = (self.idle.last(), self.posted.next()) {
+        while self.posted.occupied() < self.depth
+            && let (Some(buffer), Some(tag)) = (self.idle.last(), self.posted.next())
+        {
             // SAFETY: the buffer goes into the table, which gives up neither until completion.
             match unsafe { fabric.receive(buffer.local(LARGEST_FRAME), tag) } {
                 Ok(()) => self.posted.occupy(self.idle.pop().expect("it was there above")),
@@ -88,7 +106,15 @@ impl Arrivals {
 
     /// The buffer of a completed receive, if `tag` is that of one.
     pub fn complete(&mut self, tag: Tag) -> Option<Buffer> {
-        self.posted.release(tag)
+        let buffer = self.posted.release(tag)?;
+        self.calm_frames += 1;
+        let has_run_out = self.posted.occupied() == 0;
+        if has_run_out || self.calm_frames == CALM_FRAMES {
+            let depth = if has_run_out { 2 * self.depth } else { self.depth / 2 };
+            self.depth = depth.clamp(*self.depths.start(), *self.depths.end());
+            self.calm_frames = 0;
+        }
+        Some(buffer)
     }
 
     pub fn reuse(&mut self, buffer: Buffer) {
@@ -131,6 +157,11 @@ impl Arrivals {
             let newest = queue.iter_mut().rev().take_while(|arrival| arrival.holds_buffer());
             newest.for_each(|arrival| arrival.copy_out(&mut self.idle));
         }
+    }
+
+    #[cfg(test)]
+    pub fn posted(&self) -> usize {
+        self.posted.occupied()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -72,7 +72,7 @@ impl Engine {
         let receives = limits.receives.min(RECEIVE_BUFFERS);
         let transmits = limits.transmits.min(MOST_OPERATIONS - RECEIVE_BUFFERS);
         let mut free_buffers = buffers::allocate(&mut *fabric, receives + transmits.min(TRANSMIT_BUFFERS))?;
-        let mut arrivals = Arrivals::new(free_buffers.drain(..receives).collect());
+        let mut arrivals = Arrivals::new(free_buffers.drain(..receives).collect(), limits.offloads);
         arrivals.replenish(&mut *fabric).map_err(|fault| fault.text)?;
         Ok(Self {
             fabric,

@@ -22,6 +22,26 @@ fn a_lone_request_leaves_at_once_and_a_burst_in_one_frame() {
 }
 
 #[test]
+fn a_socket_has_few_receives_posted_until_a_crowd_needs_more() {
+    for (offloads, when_calm) in [(false, 4), (true, 64)] {
+        let (networks, _) = simulated::connect(2, Conditions { offloads, batches: false, ..IDEAL });
+        let (source, target) = (Client::new(&networks[0], 0), Client::new(&networks[1], 0));
+        let posted_after = |rounds, requests| {
+            for _ in 0..rounds {
+                (0..requests).for_each(|_| source.send(1, Class::Request, &[], &[]).unwrap());
+                assert_eq!(target.receive_all(), requests);
+                source.receive_all();
+            }
+            networks[1].lock().arrivals.posted()
+        };
+        assert_eq!(
+            [posted_after(10, 1), posted_after(1, 150), posted_after(2000, 1)],
+            [when_calm, 64, when_calm]
+        );
+    }
+}
+
+#[test]
 fn a_fan_out_is_not_held() {
     let (networks, wires) = simulated::connect(8, IDEAL);
     let source = Client::new(&networks[0], 0);
