@@ -1,5 +1,6 @@
 #include "cases.h"
 
+#include <gasnet_coll.h>
 #include <stdlib.h>
 #include <string.h>
 
