@@ -118,17 +118,21 @@ impl Buffers {
         note
     }
 
-    /// Reduces blocks, given from right to left, into the first of an area. With none it writes nothing.
+    /// Reduces the notes of `authors` into the first block of an area. With none it writes nothing.
     #[inline(always)]
     pub unsafe fn fold_into(
         &self,
         workspace: &mut Workspace,
         area: Area,
-        mut notes: impl Iterator<Item = Note>,
+        mut authors: Range<u32>,
+        note_by: impl Fn(u32) -> Note,
     ) {
         assert!(self.block <= NOTE_BYTES);
-        let Some(mut sum) = notes.next() else { return };
-        for left in notes {
+        // From the right, as an operator overwrites its right operand. Every rank gets the same bits.
+        let Some(last) = authors.next_back() else { return };
+        let mut sum = note_by(last);
+        for author in authors.rev() {
+            let left = note_by(author);
             if let Some(Reduction { element, combine, data, .. }) = self.reduction.filter(|_| self.block > 0)
             {
                 let count = if self.block == element { 1 } else { self.block / element };

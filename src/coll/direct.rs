@@ -79,17 +79,23 @@ unsafe fn reduce(
         // SAFETY: the caller vouches for the source.
         mine = unsafe { task.buffers.note_of(workspace, Area::Source) };
     }
-    // From the right, as an operator overwrites its right operand. Every rank gets the same bits.
-    let notes = authors.rev().map(|author| {
-        if author == me {
-            return mine;
-        }
-        let (signature, note) = board.read(author);
-        task.check_signature(|| task.team.neighbours().rank(author), signature);
-        note
-    });
     // SAFETY: and for the area.
-    unsafe { task.buffers.fold_into(workspace, area, notes) };
+    unsafe {
+        task.buffers.fold_into(
+            workspace,
+            area,
+            authors,
+            #[inline(always)]
+            |author| {
+                if author == me {
+                    return mine;
+                }
+                let (signature, note) = board.read(author);
+                task.check_signature(|| task.team.neighbours().rank(author), signature);
+                note
+            },
+        );
+    }
     Ok(())
 }
 

@@ -130,7 +130,10 @@ impl Board {
             self.limit.store(ended + RING as u64, Relaxed);
         }
         let [tag, signed, words @ ..] = line(self.own, turn);
-        words.iter().zip(note.0).for_each(|(cell, word)| cell.store(word, Relaxed));
+        // With no call among these stores, a reader that polls the line has no time to take it back.
+        for (cell, word) in words.iter().zip(&note.0) {
+            cell.store(*word, Relaxed);
+        }
         signed.store(signature.into(), Relaxed);
         // Release "posted": pairs with `has_posted`.
         tag.store(turn + 1, Release);
