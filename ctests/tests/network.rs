@@ -49,6 +49,7 @@ fn a_crowd_of_senders_does_not_starve_the_polls() {
     if has_libfabric() {
         let program = Build::new("network/crowd.c").mode("PAR").compile();
         on_network(&program, 2).passes();
+        on_network(&program, 2).args(["senders-poll"]).passes();
         on_network(&program, 2).env("GASNET_NETWORK_BATCHING", "no").passes();
     }
 }
