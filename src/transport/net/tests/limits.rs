@@ -3,6 +3,7 @@
 use super::super::batch::BUDGET;
 use super::super::liveness::{Loss, Timeouts};
 use super::*;
+use crate::sys::memory::{self, Mapping};
 use crate::transport::fabric::Fault;
 
 #[test]
@@ -39,6 +40,21 @@ fn a_socket_has_few_receives_posted_until_a_crowd_needs_more() {
             [when_calm, 64, when_calm]
         );
     }
+}
+
+/// The simulated fabric touches nothing, so the pages can only have been made before it was called.
+#[test]
+fn an_adapter_is_given_only_existing_pages_to_pin_while_probes_wait() {
+    const PAGES: usize = 64;
+    let (networks, _) = simulated::connect(2, Conditions { offloads: true, ..IDEAL });
+    let len = PAGES * memory::page_size();
+    let (segment, mut residence) = (Mapping::private(len).unwrap(), [0u8; PAGES]);
+    // SAFETY: the mapping outlives the registration, and there is a byte for each of its pages.
+    unsafe {
+        drop(networks[0].register(segment.address(), len).expect("no limit is set"));
+        assert_eq!(libc::mincore(segment.address() as _, len, residence.as_mut_ptr()), 0);
+    }
+    assert!(residence.iter().all(|page| page & 1 != 0));
 }
 
 #[test]
