@@ -14,6 +14,9 @@ static int join_team(int MYTHREAD) { return team.THREADS = ++MYTHREAD; }
 
 shared int64_t values[THREADS];
 inline int64_t doubled(shared int64_t *value) { return 2 * *value; }
+inline int is_even(unsigned), is_odd(unsigned);
+inline int is_even(unsigned n) { return n == 0 || is_odd(n - 1); }
+inline int is_odd(unsigned n) { return n != 0 && is_even(n - 1); }
 int has_own_names(void);
 
 int main(void) {
@@ -27,6 +30,6 @@ int main(void) {
     sprintf(text, "%" PRId64, MAX(MIN(3, 4), 2) + values[MYTHREAD]);
     assert(text[0] == '3');
     CHECK(text[0] == '3' && upc_ticks_now() > 0 && upc_cast(&values[MYTHREAD]) && sched_getcpu() >= 0);
-    CHECK(has_own_names());
+    CHECK(has_own_names() && is_even(4) && is_odd(3));
     return passed();
 }

@@ -45,13 +45,11 @@ impl<'a> Translator<'a> {
         }
         let start = self.at;
         let specifiers = self.specifiers()?;
-        let first_declarator = self.at;
         if self.accept(";") {
             return Ok(());
         }
         let mut additions = Vec::new();
         loop {
-            let is_first = self.at == first_declarator;
             let mut declared = self.declarator(&specifiers)?;
             let Some(name) = declared.name else { return self.expected("a name to declare") };
             if self.at_asm() {
@@ -61,7 +59,7 @@ impl<'a> Translator<'a> {
             self.skip_attributes()?;
             self.declare(name, &specifiers, &mut declared)?;
             if specifiers.storage != Storage::Typedef && self.types.is_function(declared.ty) {
-                self.note_function(name, &specifiers, self.since(start), is_first && self.peek() != ",");
+                self.note_function(name, &specifiers, self.since(start));
             }
             if declared.parameters.is_some() && (self.peek() == "{" || self.starts_type(0)) {
                 return self.nested(|this| this.function_definition(&specifiers, declared));

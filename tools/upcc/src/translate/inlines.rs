@@ -13,24 +13,17 @@ use super::specifiers::{Specifiers, Storage};
 
 #[derive(Default)]
 pub struct Inlines<'a> {
-    /// Where `static` would go in each plain declaration.
-    places: HashMap<&'a str, Vec<Code>>,
+    /// Each plain declaration by its keyword: where `static` would go, and the names that it declares.
+    declarations: HashMap<usize, (Code, Vec<&'a str>)>,
     defined: HashSet<&'a str>,
     declared_otherwise: HashSet<&'a str>,
 }
 
 impl<'a> Translator<'a> {
     /// Takes note of a function's declaration, which is `span` up to the end of its declarator.
-    pub(super) fn note_function(
-        &mut self,
-        name: &'a str,
-        specifiers: &Specifiers,
-        span: Span,
-        is_alone: bool,
-    ) {
+    pub(super) fn note_function(&mut self, name: &'a str, specifiers: &Specifiers, span: Span) {
         let is_plain = |keyword: &usize| {
-            is_alone
-                && specifiers.storage == Storage::Unstated
+            specifiers.storage == Storage::Unstated
                 && self.scopes.depth() == 0
                 && !self.tokens[*keyword].in_system_header
                 && !self.tokens[span.start..span.end].iter().any(|token| token.text.contains("gnu_inline"))
@@ -39,10 +32,13 @@ impl<'a> Translator<'a> {
             self.inlines.declared_otherwise.insert(name);
             return;
         };
-        let (place, keyword) = (self.out.text(""), Span::token(keyword));
-        self.out.replace(keyword, self.out.join(vec![place, self.out.code(keyword)]));
-        self.inlines.places.entry(name).or_default().push(place);
-        if self.peek() != ";" {
+        let (_, names) = self.inlines.declarations.entry(keyword).or_insert_with(|| {
+            let (place, keyword) = (self.out.text(""), Span::token(keyword));
+            self.out.replace(keyword, self.out.join(vec![place, self.out.code(keyword)]));
+            (place, Vec::new())
+        });
+        names.push(name);
+        if !matches!(self.peek(), ";" | ",") {
             self.inlines.defined.insert(name);
         }
     }
@@ -52,12 +48,23 @@ impl<'a> Translator<'a> {
         if self.scopes.declares("gasneti_upc_has_gnu_inline") {
             return;
         }
-        for name in self.inlines.defined.difference(&self.inlines.declared_otherwise) {
-            if *name != "main" && !self.undeclared.contains_key(name) {
-                for place in &self.inlines.places[name] {
-                    self.out.rewrite(*place, "static __attribute__((__unused__)) ");
+        let Inlines { declarations, defined, declared_otherwise } = &self.inlines;
+        let mut chosen: HashSet<_> = defined.difference(declared_otherwise).copied().collect();
+        chosen.retain(|name| *name != "main" && !self.undeclared.contains_key(name));
+        // The names of one declaration share its `static`, so one that cannot have it holds back the rest.
+        loop {
+            let before = chosen.len();
+            for (_, names) in declarations.values() {
+                if !names.iter().all(|name| chosen.contains(name)) {
+                    names.iter().for_each(|name| _ = chosen.remove(name));
                 }
             }
+            if chosen.len() == before {
+                break;
+            }
+        }
+        for (place, _) in declarations.values().filter(|(_, names)| chosen.contains(names[0])) {
+            self.out.rewrite(*place, "static __attribute__((__unused__)) ");
         }
     }
 }
