@@ -164,7 +164,7 @@ commands() {
         [[ ! -d $name ]] || copy 755 "$bindir" "$built/${name##*/}"
     done
     copy 644 "$prefix/share/man/man1" man/*.1
-    [[ ! -f $built/upcrun ]] || copy 755 "$bindir" "$built/upcrun"
+    [[ ! -f $built/upcrun ]] || copy 755 "$bindir" "$built/upcrun" "$built/upc_trace"
     for name in "${conduits[@]/#/gasnetrun_}" amudprun; do
         link gasnetrun "$bindir/$name"
         link gasnetrun.1 "$prefix/share/man/man1/$name.1"

@@ -47,6 +47,8 @@ void gasneti_upc_wait(int, int);
 void gasneti_upc_barrier(int, int);
 void *gasneti_upc_open_access(unsigned long, unsigned long, int);
 void gasneti_upc_close_access(unsigned long, unsigned long, int);
+void gasneti_upc_trace_line(const char *, unsigned);
+void gasneti_upc_trace_access(unsigned long, unsigned long, int, const char *, unsigned);
 int gasneti_upc_offset_bits(void);
 int gasneti_upc_thread_bits(void);
 int bupc_extern_threads(void);

@@ -79,7 +79,8 @@ fn uninstall_undoes_a_staged_install_and_spares_other_files() {
         let names_destdir = str::from_utf8(&bytes).is_ok_and(|text| text.contains("install-destdir"));
         assert!(!names_destdir, "{file} names DESTDIR");
     }
-    let pages = ["gasnetrun", "amudprun", "upcc", "upcrun"].map(|name| format!("share/man/man1/{name}.1"));
+    let pages = ["gasnetrun", "amudprun", "upcc", "upcrun", "upc_trace"]
+        .map(|name| format!("share/man/man1/{name}.1"));
     let commands = CONDUITS.map(|conduit| format!("bin/gasnetrun_{conduit}"));
     for file in pages.iter().chain(&commands) {
         assert!(files.contains(&format!("/opt/g/{file}")), "{file} is missing");

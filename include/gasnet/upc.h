@@ -496,6 +496,16 @@ GASNETI_API char *bupc_extern_getenv(const char *name);
 GASNETI_API uint32_t bupc_thread_distance(int first, int second);
 
 /**
+ * Comes before each call of the library under `upcc -trace`.
+ */
+GASNETI_API void gasneti_upc_trace_line(const char *file, unsigned int line);
+
+/**
+ * Comes before each shared access under `upcc -trace`.
+ */
+GASNETI_API void gasneti_upc_trace_access(unsigned long pointer, unsigned long size, int mode, const char *file, unsigned int line);
+
+/**
  * The categories that this thread traces, as in `GASNET_TRACEMASK`. It is empty if there is no trace.
  */
 GASNETI_API const char *bupc_trace_getmask(void);

@@ -101,11 +101,16 @@ pub(super) fn wait(category: char, name: &str, thread: u32, at: u64, waited_ns: 
     });
 }
 
-/// Adds a line of the client's.
+/// Adds a line that statistics do not count, such as one of the client's.
 pub fn message(category: char, text: &str) {
     with_trace(|trace| {
         trace.write(&Record { category, name: text.trim_end(), at: monotonic_ns(), ..Record::default() })
     });
+}
+
+#[inline]
+pub fn is_open() -> bool {
+    TRACE.get().is_some()
 }
 
 /// None if this rank is not traced.
@@ -133,7 +138,7 @@ pub fn source() -> Source {
 /// `place` is called only if the trace needs it. A place with no file stays in the same file.
 #[inline]
 pub fn set_source(place: impl FnOnce() -> Source) {
-    if TRACE.get().is_some() && FREEZES.get() == 0 {
+    if is_open() && FREEZES.get() == 0 {
         let Source { file, line } = place();
         SOURCE.set(Source { file: file.or(source().file), line });
     }

@@ -8,17 +8,28 @@ use crate::am::{self, Awaited, Family, SystemHandler, Token, WhenBusy};
 use crate::coll::named::{self, Name};
 use crate::config::settings::launch::EXIT_TIMEOUT;
 use crate::error::{self, fatal};
+use crate::tools::trace;
 use crate::topology::Call;
 use crate::transport::Incoming;
 use crate::{ending, team};
 
+/// `upc_trace` times barriers by these records.
+#[inline(always)]
+fn mark(stage: &str) {
+    if trace::is_open() {
+        trace::message('B', stage);
+    }
+}
+
 pub fn notify(call: Call, value: Option<i32>) {
+    mark("upc_notify_begins");
     relaxed::settle(call);
     fence(SeqCst);
     named::notify(call, team::world(call), value.map_or(Name::Anonymous, Name::Value));
 }
 
 pub fn wait(call: Call, value: Option<i32>) {
+    mark("upc_wait_begins");
     relaxed::settle(call);
     match (named::wait(call, team::world(call), Name::Anonymous), value) {
         (Name::Mismatch, _) => {
@@ -32,6 +43,7 @@ pub fn wait(call: Call, value: Option<i32>) {
         }
         _ => fence(SeqCst),
     }
+    mark("upc_wait_ends");
 }
 
 pub fn anonymous(call: Call) {

@@ -7,6 +7,7 @@ use super::{Shared, job, relaxed};
 use crate::am::{self, WhenBusy};
 use crate::event::Operation;
 use crate::rma::{self, SourceUse, Transfer};
+use crate::tools::observe;
 use crate::topology::Call;
 
 pub(super) fn transfer(call: Call, pointer: Shared, local: *const u8, len: usize) -> Transfer {
@@ -135,4 +136,15 @@ pub fn close(pointer: Shared, len: usize, manner: Manner) {
             write(ACCESS, pointer.plus(first), &current[first..=last]);
         }
     });
+}
+
+/// Makes an access that is about to happen show in the trace as a get, a put or both.
+pub fn trace(pointer: Shared, len: usize, reads: bool, writes: bool) {
+    if job::get(ACCESS).segment(pointer.thread()).is_none() {
+        // The transfer is recorded. A buffered one would be merged with others, and put on another line.
+        return relaxed::stop(ACCESS);
+    }
+    for (operation, _) in [("get", reads), ("put", writes)].into_iter().filter(|(_, happens)| *happens) {
+        observe::record(operation, Some(pointer.thread()), len);
+    }
 }

@@ -12,6 +12,7 @@ use crate::error::fatal;
 use crate::event::Operation;
 use crate::rma::SourceUse;
 use crate::segment::Target;
+use crate::tools::observe;
 use crate::topology::{Call, Rank};
 use crate::vis::{self, Direction, Layout, Lists, Options, Piece, Strided};
 
@@ -40,12 +41,20 @@ impl Place {
         }
     }
 
-    fn locate(self, call: Call, len: usize, is_written: bool) -> End {
+    /// The copy moves `bytes` of the `len` that start here.
+    fn locate(self, call: Call, len: usize, bytes: usize, is_written: bool) -> End {
         let job = job::get(call);
         match self {
             Self::Private(address) => End { far_thread: None, address },
             Self::Shared(pointer) => match job.local(call, pointer, len) {
-                Some(address) => End { far_thread: None, address: address as usize },
+                Some(address) => {
+                    observe::record(
+                        if is_written { "vis_put" } else { "vis_get" },
+                        Some(pointer.thread()),
+                        bytes,
+                    );
+                    End { far_thread: None, address: address as usize }
+                }
                 None => {
                     relaxed::before_transfer(call, pointer, len, is_written);
                     End { far_thread: Some(pointer.thread()), address: job.remote(call, pointer, len).1 }
@@ -110,10 +119,10 @@ pub unsafe fn copy_lists(
     }
     let (mut puts, mut gets, mut relayed) = (ByThread::default(), ByThread::default(), Vec::new());
     let mut sources =
-        sources.filter(|(_, len)| *len > 0).map(|(place, len)| (place.locate(call, len, false), len));
+        sources.filter(|(_, len)| *len > 0).map(|(place, len)| (place.locate(call, len, len, false), len));
     let (mut from, mut available) = (End { far_thread: None, address: 0 }, 0);
     for (place, mut wanted) in dests.filter(|(_, len)| *len > 0) {
-        let mut to = place.locate(call, wanted, true);
+        let mut to = place.locate(call, wanted, wanted, true);
         while wanted > 0 {
             if available == 0 {
                 (from, available) = sources.next().expect("the lists have equally many bytes");
@@ -175,8 +184,9 @@ pub unsafe fn copy_strided(
         let spans = levels.iter().map(|level| (level.count - 1).saturating_mul(stride(level)));
         spans.fold(element, usize::saturating_add)
     };
-    let from = source.locate(call, extent(|level| level.source_stride), false);
-    let to = dest.locate(call, extent(|level| level.dest_stride), true);
+    let bytes = levels.iter().map(|level| level.count).fold(element, usize::saturating_mul);
+    let from = source.locate(call, extent(|level| level.source_stride), bytes, false);
+    let to = dest.locate(call, extent(|level| level.dest_stride), bytes, true);
     let dimensions =
         levels.iter().map(|level| (level.count, level.source_stride as isize, level.dest_stride as isize));
     let layout = Strided::new(call, (from.address, to.address), element, dimensions.clone());

@@ -74,7 +74,7 @@ fn selections_see_block_sizes_and_function_pointers_travel() {
 
 #[test]
 fn berkeleys_dialect_builds_without_a_warning() {
-    for flags in [&[][..], &["-O1"]] {
+    for flags in [&[][..], &["-O1"], &["-T", "2"]] {
         on(2, &build_with("cc", &["dialect", "own_names"], flags)).passes();
     }
 }

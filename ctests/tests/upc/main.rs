@@ -2,6 +2,7 @@
 
 mod compiler;
 mod loops;
+mod tracing;
 
 use std::path::{Path, PathBuf};
 

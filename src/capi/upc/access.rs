@@ -31,8 +31,8 @@ pub(super) fn start(call: Call, completion: c_int, begin: impl FnOnce(Call, &mut
 }
 
 /// The bits of an access's mode, as `upc_translated.h` lists them.
-const READS: c_int = 1;
-const WRITES: c_int = 2;
+pub(super) const READS: c_int = 1;
+pub(super) const WRITES: c_int = 2;
 const BIT_FIELD: c_int = 4;
 const STRICT: c_int = 8;
 const VOLATILE: c_int = 16;

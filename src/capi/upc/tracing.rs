@@ -1,8 +1,34 @@
-//! Berkeley's names for the calls that steer `GASNET_TRACEFILE` and `GASNET_STATSFILE`.
+//! What UPC programs tell `GASNET_TRACEFILE` and `GASNET_STATSFILE`, and Berkeley's calls that steer them.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_uint, c_ulong};
 
+use super::access::{READS, WRITES};
 use crate::capi::tools::tracing;
+use crate::tools::trace;
+use crate::upc::{Shared, memory};
+
+/// Comes before each call of the library under `upcc -trace`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_trace_line(file: *const c_char, line: c_uint) {
+    // SAFETY: the file is a string literal.
+    unsafe { tracing::gasneti_trace_set_source(file, line) }
+}
+
+/// Comes before each shared access under `upcc -trace`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gasneti_upc_trace_access(
+    pointer: c_ulong,
+    size: c_ulong,
+    mode: c_int,
+    file: *const c_char,
+    line: c_uint,
+) {
+    if trace::is_open() {
+        // SAFETY: the file is a string literal.
+        unsafe { tracing::gasneti_trace_set_source(file, line) };
+        memory::trace(Shared(pointer), size as usize, mode & READS != 0, mode & WRITES != 0);
+    }
+}
 
 /// The categories that this thread traces, as in `GASNET_TRACEMASK`. It is empty if there is no trace.
 #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use crate::implied::Implied;
 use crate::options::{Goal, HELP, Input, Options};
-use crate::translate::translate;
+use crate::translate::{marked_thread_count, translate};
 use crate::{defaults, words};
 
 const LIBRARY_FROM_BIN: &str = match option_env!("GASNET_LIBDIR_FROM_BIN") {
@@ -107,7 +107,7 @@ impl Driver {
         Ok(command)
     }
 
-    fn preprocessor(&self, source: &Path) -> Result<Command, String> {
+    fn preprocessor(&self, source: &Path, marks_threads: bool) -> Result<Command, String> {
         let mut command = self.compiler()?;
         command.arg("-E").args(MACROS.map(|definition| format!("-D{definition}")));
         let widths = self.options.target.widths;
@@ -115,7 +115,10 @@ impl Driver {
         command.arg(format!("-DGASNETI_UPC_THREAD_BITS={}", widths.thread));
         command.arg(format!("-DGASNETI_UPC_OFFSET_BITS={}", widths.offset));
         match self.options.target.static_threads {
-            Some(threads) => command.arg("-D__UPC_STATIC_THREADS__=1").arg(format!("-DTHREADS={threads}")),
+            Some(threads) => {
+                let count = if marks_threads { marked_thread_count(threads) } else { threads.to_string() };
+                command.arg("-D__UPC_STATIC_THREADS__=1").arg(format!("-DTHREADS={count}"))
+            }
             None => command.arg("-D__UPC_DYNAMIC_THREADS__=1"),
         };
         let network = self.options.network().to_ascii_uppercase();
@@ -146,9 +149,9 @@ impl Driver {
     }
 
     fn translated(&self, source: &Path, target: &Path) -> Result<Vec<u8>, Failure> {
-        let mut implied = Implied::default();
+        let (mut implied, mut marks_threads) = (Implied::default(), false);
         let outcome = loop {
-            let mut preprocessor = self.preprocessor(source)?;
+            let mut preprocessor = self.preprocessor(source, marks_threads)?;
             implied.add_to(&mut preprocessor, &self.include_folder);
             let preprocessed =
                 self.run(preprocessor.args(self.dependency_flags(target)).stdout(Stdio::piped()))?;
@@ -157,9 +160,16 @@ impl Driver {
             }
             let mut undeclared = Vec::new();
             let outcome = translate(&preprocessed, self.options.target, &mut undeclared);
-            if !implied.grow(&undeclared) {
+            if implied.grow(&undeclared) {
+                continue;
+            }
+            // The mark shows when a macro makes a string of THREADS, so it is the last resort.
+            let may_declare_threads = self.options.target.static_threads.is_some()
+                && memchr::memmem::find(&preprocessed, b"c_code").is_some();
+            if outcome.is_ok() || marks_threads || !may_declare_threads {
                 break outcome;
             }
+            marks_threads = true;
         };
         let translation = outcome.map_err(|error| {
             eprintln!("{error}");
@@ -190,7 +200,7 @@ impl Driver {
         };
         if goal == Goal::Preprocess {
             let destination = self.options.output.iter().flat_map(|path| [Path::new("-o"), path]);
-            return self.run(self.preprocessor(source)?.args(destination)).map(|_| output);
+            return self.run(self.preprocessor(source, false)?.args(destination)).map(|_| output);
         }
         let mut c_source = match is_translated {
             true => {

@@ -1,4 +1,4 @@
-//! The UPC compiler driver, its translator, and the launcher's front end.
+//! The UPC compiler driver, its translator, the launcher's front end, and the reader of traces.
 
 pub mod compile;
 mod defaults;
@@ -7,5 +7,6 @@ mod implied;
 pub mod launch;
 mod link;
 mod options;
+pub mod trace;
 mod translate;
 mod words;

@@ -21,6 +21,7 @@ Compiles UPC 1.3 (.upc and .c files) and links it with objects and libraries.
   -sptr-bits=P,T,O   the bits of a pointer's phase, thread and offset, for larger blocks or more threads
   -[no]require-size  fail at start-up if the shared heap cannot be as large as was asked
   -[no]size-warn     or warn of that
+  -[no]trace         let traces name source lines, for upc_trace; the default with -g and no -O
   -uses-mpi          compile and link with mpicc
   -extern-main       main is in a C or C++ object, and calls bupc_init
   -link-with=CMD     link with CMD, such as g++ or mpicc
@@ -38,13 +39,12 @@ Berkeley's other options, such as -network, -pthreads and -gupc, are accepted: s
 
 /// Berkeley's options that choose among its translators and builds, or tune them. Each also has a form
 /// that starts with `-no`. `-extern-main` is here because start-up goes with whichever file holds main.
-const IDLE_FLAGS: [&str; 20] = [
+const IDLE_FLAGS: [&str; 19] = [
     "bupc",
     "gupc",
     "gccupc",
     "cupc",
     "cupc2c",
-    "trace",
     "opt",
     "checks",
     "fast-symptr",
@@ -119,6 +119,7 @@ pub struct Options {
     pub is_verbose: bool,
     pub uses_mpi: bool,
     pub names_program_after_file: bool,
+    asks_for_tracing: Option<bool>,
     pub omits_lines: bool,
     pub asks_for_instrumentation: bool,
     pub skips_defaults: bool,
@@ -163,7 +164,14 @@ impl Options {
                 options.take_compilers(&word, raw, &mut words)?;
             }
         }
+        options.target.is_traced = options.asks_for_tracing.unwrap_or_else(|| options.is_for_debugging());
         Ok(options)
+    }
+
+    /// Berkeley's `-g` includes tracing. Here it may come with `-O`, and must then cost nothing.
+    fn is_for_debugging(&self) -> bool {
+        let level = self.compiler_flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
+        self.has_flag("-g") && level.is_none_or(|level| level == "-O0")
     }
 
     pub fn network(&self) -> &str {
@@ -221,6 +229,7 @@ impl Options {
             "-uses-mpi" => self.uses_mpi = true,
             "-smart-output" => self.names_program_after_file = true,
             "-lines" | "-nolines" => self.omits_lines = name == "-nolines",
+            "-trace" | "-notrace" => self.asks_for_tracing = Some(name == "-trace"),
             "-tv" => self.compiler_flags.push("-g".into()),
             "-inst" | "-inst-local" | "-inst-functions" => self.asks_for_instrumentation = true,
             "-norc" => self.skips_defaults = true,
@@ -315,6 +324,20 @@ mod tests {
         let options = parse(line).unwrap();
         assert!(options.compiler_flags.is_empty() && options.preprocessor_flags.is_empty(), "{options:?}");
         assert!(options.inputs.is_empty() && options.output.is_none(), "{options:?}");
+    }
+
+    #[test]
+    fn tracing_comes_with_unoptimised_debugging() {
+        for (line, is_traced) in [
+            ("-g", true),
+            ("-O2 -g -O0", true),
+            ("-O -trace", true),
+            ("-g -O", false),
+            ("-g -notrace", false),
+            ("-c", false),
+        ] {
+            assert_eq!(parse(line).unwrap().target.is_traced, is_traced, "{line}");
+        }
     }
 
     #[test]

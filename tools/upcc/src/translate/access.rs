@@ -69,6 +69,7 @@ impl Translator<'_> {
     /// The pointer and the operand may make accesses of their own, so they come before the fence.
     fn access(
         &mut self,
+        at: usize,
         names: Names,
         place: &Place,
         ty: Type,
@@ -98,13 +99,22 @@ impl Translator<'_> {
         };
         let open = format!("{near} (__typeof__($p))gasneti_upc_open($p, sizeof *$p, {mode})");
         let open = if before.is_empty() { open } else { format!("({{ {before} {open}; }})") };
+        let source = self.traced_source(at);
+        let report = source.map_or(String::new(), |_| {
+            format!("gasneti_upc_trace_access((unsigned long)$p, sizeof *$p, {mode}, @5);")
+        });
         let promote = if place.bit_field.is_some() { "+" } else { "" };
         let template = format!(
-            "__extension__({{ {pointer} @1 __auto_type $q = {open}; \
+            "__extension__({{ {pointer} @1 {report} __auto_type $q = {open}; \
              __auto_type $result = {promote}(@2); {close} {after} $result; }})"
         );
         let shortcut = place.shortcut.map_or([operand; 2], |shortcut| [shortcut.is_open, shortcut.address]);
-        self.out.fill_named(names, &template, &[place.pointer, operand, operation, shortcut[0], shortcut[1]])
+        let source = source.unwrap_or(operand);
+        self.out.fill_named(
+            names,
+            &template,
+            &[place.pointer, operand, operation, shortcut[0], shortcut[1], source],
+        )
     }
 
     /// The lvalue that the local pointer `$q` leads to.
@@ -128,7 +138,7 @@ impl Translator<'_> {
         }
         let names = self.out.names();
         let parts = [self.out.text(""), self.out.fill_named(names, &self.local_lvalue(&place), &[])];
-        let read = self.access(names, &place, operand.ty, READS, parts);
+        let read = self.access(operand.span.start, names, &place, operand.ty, READS, parts);
         self.lower(operand.span, read);
         result
     }
@@ -259,7 +269,7 @@ impl Translator<'_> {
             }
             Some(place) => {
                 let mode = if is_whole_store { WRITES } else { READS | WRITES };
-                self.access(names, &place, target.ty, mode, [operand, operation])
+                self.access(span.start, names, &place, target.ty, mode, [operand, operation])
             }
         };
         self.lower(span, code);
@@ -270,7 +280,8 @@ impl Translator<'_> {
     pub(super) fn leave_unread(&self, value: &Expr) {
         let Form::Call(callee) = value.form else { return };
         let twin = format!("gasneti_unread_{}", self.tokens[callee].text);
-        if self.scopes.declares(&twin) {
+        // A traced call has been rewritten as a whole.
+        if !self.is_traced && self.scopes.declares(&twin) {
             self.lower(Span::token(callee), self.out.text(twin));
         }
     }

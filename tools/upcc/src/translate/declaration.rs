@@ -143,8 +143,9 @@ impl<'a> Translator<'a> {
         }
         // Before C had void, a function without a value was written without a type.
         let needs_value = specifiers.names_type && !result.is_void() && !result.is_unknown();
-        let outer =
-            self.function.replace(Function { result, needs_value, is_void_main: void_token.is_some() });
+        let is_traced = self.is_traced && !self.token(0).is_foreign();
+        let function = Function { result, needs_value, is_void_main: void_token.is_some(), is_traced };
+        let outer = self.function.replace(function);
         self.scoped(|this| {
             for parameter in declared.parameters.unwrap_or_default() {
                 if let Some(name) = parameter.name {

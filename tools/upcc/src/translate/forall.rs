@@ -115,7 +115,12 @@ impl Translator<'_> {
         let open = self.loops.open.iter_mut().rfind(|open| open.counter == counter)?;
         let variable = self.scopes[symbol];
         let is_steady = variable.depth <= open.scope_depth && !variable.ty.qualifiers.volatile;
-        if !is_steady || !self.evaluated || target.is_indefinite() || self.types.rank(target) > 0 {
+        if !is_steady
+            || !self.evaluated
+            || self.is_traced
+            || target.is_indefinite()
+            || self.types.rank(target) > 0
+        {
             return None;
         }
         let position = *open.positions.entry(symbol).or_insert_with(|| {

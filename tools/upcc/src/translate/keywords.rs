@@ -43,6 +43,19 @@ fn must_be_qualifier(before: &Token, word: &str, mut after: &[Token]) -> bool {
     }
 }
 
+/// `-T` makes `THREADS` a macro, which leaves plain C unable to declare that name. The count in this
+/// spelling, which is octal, can be told from any other number and turned back.
+pub fn marked_thread_count(threads: u32) -> String {
+    format!("{threads:020o}")
+}
+
+pub fn restore_threads(tokens: &mut [Token], threads: u32) {
+    let marked = marked_thread_count(threads);
+    for token in tokens.iter_mut().filter(|token| token.class == Class::Number && token.text == marked) {
+        (token.class, token.text, token.spelling) = (Class::Word, "THREADS", b"THREADS");
+    }
+}
+
 /// `main_file` is UPC unless it ends in `.c`.
 pub fn release(tokens: &mut [Token], main_file: &[u8]) {
     let last = tokens.len() - 1;

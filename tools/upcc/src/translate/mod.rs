@@ -29,11 +29,13 @@ mod specifiers;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod tracing;
 mod types;
 
 use std::collections::{BTreeMap, HashMap};
 
 pub use diagnostic::Diagnostic;
+pub use keywords::marked_thread_count;
 
 use upc_widths::Widths;
 
@@ -58,6 +60,8 @@ pub struct Target {
     /// The value of `-T`.
     pub static_threads: Option<u32>,
     pub widths: Widths,
+    /// Whether accesses and calls of the library report their source lines to the trace.
+    pub is_traced: bool,
 }
 
 pub struct Translation {
@@ -77,6 +81,7 @@ struct Function {
     result: Type,
     needs_value: bool,
     is_void_main: bool,
+    is_traced: bool,
 }
 
 /// Running counts. Comparing them before and after a stretch of source tells what is in it.
@@ -102,6 +107,7 @@ struct Translator<'a> {
     warnings: Vec<Diagnostic>,
     static_threads: Option<u32>,
     widths: Widths,
+    is_traced: bool,
     /// What `#pragma upc` last said.
     strict_by_default: bool,
     /// False inside `sizeof` and its kin, where only the type matters and C's own is right.
@@ -134,6 +140,9 @@ struct Translator<'a> {
 fn translate_here(source: &[u8], target: Target, undeclared: &mut Vec<Undeclared>) -> Parsed<Translation> {
     let mut tokens = lexer::tokenize(source);
     keywords::release(&mut tokens.list, tokens.main_file);
+    if let Some(threads) = target.static_threads {
+        keywords::restore_threads(&mut tokens.list, threads);
+    }
     let mut translator = Translator {
         tokens: &tokens.list,
         at: 0,
@@ -144,6 +153,7 @@ fn translate_here(source: &[u8], target: Target, undeclared: &mut Vec<Undeclared
         warnings: Vec::new(),
         static_threads: target.static_threads,
         widths: target.widths,
+        is_traced: target.is_traced,
         strict_by_default: false,
         evaluated: true,
         function: None,

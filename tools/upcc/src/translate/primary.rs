@@ -236,6 +236,7 @@ impl<'a> Translator<'a> {
         let takes_numbers = arguments.iter().all(|argument| argument.ty.is_arithmetic());
         self.seen.hidden_effects += usize::from(!is_standard || !takes_numbers);
         let span = self.since(start);
+        self.trace_call(span);
         Ok(match (function, name, &arguments[..]) {
             (Some(Kind::Function { result, .. }), ..) if callee.span == Span::token(start) => {
                 Expr { form: Form::Call(start), ..Expr::new(span, result) }

@@ -219,16 +219,16 @@ impl<'a> Translator<'a> {
         }
         let value = if keyword == "upc_fence" { self.expect(";").map(|()| None)? } else { self.clause(";")? };
         let call = match value {
-            None if keyword == "upc_fence" => self.out.text("gasneti_upc_fence();"),
-            None => self.out.text(format!("gasneti_{keyword}(0, 0);")),
+            None if keyword == "upc_fence" => self.out.text("gasneti_upc_fence()"),
+            None => self.out.text(format!("gasneti_{keyword}(0, 0)")),
             Some(value) if !matches!(self.types.kind(value.ty), Kind::Basic) || value.ty.is_void() => {
                 return self.fail_at(value.span.start, format!("the value of {keyword} must be an integer"));
             }
             Some(value) => {
-                self.out.fill(&format!("gasneti_{keyword}((@0), 1);"), &[self.out.code(value.span)])
+                self.out.fill(&format!("gasneti_{keyword}((@0), 1)"), &[self.out.code(value.span)])
             }
         };
-        self.out.replace(self.since(start), call);
+        self.out.replace(self.since(start), self.out.fill("@0;", &[self.traced(start, call)]));
         Ok(())
     }
 
