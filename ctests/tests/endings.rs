@@ -294,6 +294,16 @@ impl Endless {
         Self::start(launcher, route)
     }
 
+    /// Under an MPI library's launcher, which the user or else `gasnetrun` runs.
+    fn under_mpiexec(mpi: Launcher, is_direct: bool, route: Route) -> Self {
+        let options = if mpi == Launcher::OpenMpi { " --allow-run-as-root --oversubscribe" } else { "" };
+        let mut launcher =
+            Command::new(if is_direct { mpi.tool("mpiexec").into() } else { command("gasnetrun") });
+        launcher.env("MPIRUN_CMD", format!("{}{options} -n %N %C", mpi.tool("mpiexec")));
+        launcher.args(options.split_whitespace().filter(|_| is_direct)).args(["-n", &RANKS.to_string()]);
+        Self::start(launcher, route)
+    }
+
     fn forking(route: Route) -> Self {
         let mut launcher = Command::new("env");
         launcher.arg(format!("GASNET_PSHM_NODES={RANKS}"));
@@ -306,13 +316,18 @@ impl Endless {
         assert_eq!(line, "talking\n");
     }
 
-    fn children(&self) -> Vec<u32> {
-        let is_child = |process: &u32| {
-            let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-            status.contains(&format!("\nPPid:\t{}\n", self.launcher.id()))
+    /// The launcher's descendants that run the program.
+    fn ranks(&self) -> Vec<u32> {
+        let parent = |process: &u32| {
+            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+            status.lines().find_map(|line| line.strip_prefix("PPid:\t")?.parse().ok())
+        };
+        let is_rank = |process: &u32| {
+            std::fs::read_link(format!("/proc/{process}/exe")).is_ok_and(|program| program == ENDING.path)
+                && std::iter::successors(parent(process), parent).any(|id| id == self.launcher.id())
         };
         let entries = std::fs::read_dir("/proc").unwrap().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_rank).collect()
     }
 
     /// Waits until the launcher and every process that shares its output have ended.
@@ -379,7 +394,7 @@ fn a_job_has_no_named_shared_memory_to_leave_behind() {
         let mut job = Endless::under_gasnetrun(&[], route);
         job.await_start_up();
         let maps: Vec<_> =
-            job.children().iter().map(|rank| std::fs::read_to_string(format!("/proc/{rank}/maps"))).collect();
+            job.ranks().iter().map(|rank| std::fs::read_to_string(format!("/proc/{rank}/maps"))).collect();
         send("TERM", job.launcher.id());
         let (status, text) = job.end();
         assert_eq!((status.signal(), text.lines().count()), (Some(libc::SIGTERM), 1), "{text}");
@@ -395,7 +410,9 @@ fn a_job_has_no_named_shared_memory_to_leave_behind() {
 fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
     const AT_ONCE: u64 = 4;
     let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (rounds, seed, routes) = (number("KILL_ROUNDS", 12), number("KILL_SEED", 1), Route::transports());
+    let (rounds, seed, routes) = (number("KILL_ROUNDS", 15), number("KILL_SEED", 1), Route::transports());
+    let launchers =
+        [vec![Launcher::Forking, Launcher::Gasnetrun, Launcher::Ssh], Launcher::foreign()].concat();
     let play = |round: u64| {
         let mut state = seed << 32 | round;
         let mut random = |below: u64| {
@@ -403,16 +420,27 @@ fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
             state % below
         };
         let route = routes[random(routes.len() as u64) as usize];
-        let job = if random(2) == 0 { Endless::forking(route) } else { Endless::under_gasnetrun(&[], route) };
+        let (launcher, is_direct) = (launchers[round as usize % launchers.len()], random(2) == 0);
+        let job = match launcher {
+            Launcher::Forking => Endless::forking(route),
+            Launcher::Gasnetrun => Endless::under_gasnetrun(&[], route),
+            Launcher::Ssh => Endless::through_ssh(&[], route),
+            Launcher::Mpich | Launcher::OpenMpi => Endless::under_mpiexec(launcher, is_direct, route),
+        };
         // Spread evenly over the orders of magnitude, so that each stage of start-up gets its share.
         let scale = 1 << (8 + random(12));
         std::thread::sleep(Duration::from_micros(random(scale)));
         let ranks =
-            std::iter::repeat_with(|| job.children()).take(10_000).find(|ranks| !ranks.is_empty()).unwrap();
+            std::iter::repeat_with(|| job.ranks()).take(10_000).find(|ranks| !ranks.is_empty()).unwrap();
         send("KILL", ranks[random(ranks.len() as u64) as usize]);
         let (status, text) = job.end();
-        let reported = text.contains("was killed by signal 9");
-        assert!(!status.success() && reported, "seed {seed}, round {round}, {route:?}: {status}\n{text}");
+        // Left to itself, another launcher reports in its own words.
+        let is_alone = is_direct && matches!(launcher, Launcher::Mpich | Launcher::OpenMpi);
+        let reported = is_alone || text.contains("was killed by signal 9");
+        assert!(
+            !status.success() && reported,
+            "seed {seed}, round {round}, {launcher:?}, {route:?}: {status}\n{text}"
+        );
     };
     at_once(0..AT_ONCE, |first| (first..rounds).step_by(AT_ONCE as usize).for_each(play));
 }
