@@ -127,8 +127,12 @@ static WINDOWS: OnceCell<&'static [Window]> = OnceCell::new();
 /// Enables [`plain`], once the primordial segments are recorded and unless accesses are watched.
 pub fn open_windows() {
     let neighbours = &topology::get().neighbourhood.members;
+    // A load waits for an earlier store to the same offset in any page, and puts favour a page's start.
+    const SKIPPED: usize = 3584 / size_of::<Window>();
+    let ranks = neighbours[neighbours.len() - 1] as usize + 1;
     // Without the table every access goes the long way.
-    let Ok(windows) = memory::zeroed_for_ever(neighbours[neighbours.len() - 1] as usize + 1) else { return };
+    let Ok(memory) = memory::zeroed_for_ever::<Window>(SKIPPED + ranks) else { return };
+    let windows = &mut memory[SKIPPED..];
     for &rank in neighbours {
         let target = Target::primordial(rank);
         if let Some(&View { base, size, direct: Some(local), .. }) =
