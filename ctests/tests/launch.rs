@@ -137,6 +137,19 @@ fn the_same_binary_starts_under_mpiexec() {
 }
 
 #[test]
+fn leak_sanitizer_needs_only_the_suppressions_in_the_manual() {
+    let program = Build::new("launch/hello.c").flags(["-fsanitize=address"]).compile();
+    let suppressions = program.path.with_extension("supp");
+    fs::write(&suppressions, "leak:libfabric.so\nleak:libpmix.so\n").unwrap();
+    let options = format!("suppressions={}", suppressions.display());
+    at_once([vec![Launcher::Gasnetrun], Launcher::foreign()].concat(), |launcher| {
+        for route in Route::transports() {
+            meet(launcher.job(&program, 2).route(route).env("LSAN_OPTIONS", &options), 2, 1);
+        }
+    });
+}
+
+#[test]
 fn a_program_may_use_mpi_as_well() {
     let has_headers = |launcher: &Launcher| {
         let probe = Job::new(launcher.tool("mpicc")).args(["-fsyntax-only", "-include", "mpi.h", "-xc", "-"]);

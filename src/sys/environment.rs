@@ -4,6 +4,8 @@
 use std::ffi::{CString, OsString, c_char};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
+use parking_lot::Mutex;
+
 unsafe extern "C" {
     static environ: AtomicPtr<*const c_char>;
 }
@@ -12,9 +14,12 @@ unsafe extern "C" {
 /// the table is replaced by a longer copy, and neither is ever freed.
 pub fn suggest(name: &str, value: &str) {
     let (None, Ok(added)) = (std::env::var_os(name), CString::new(format!("{name}={value}"))) else { return };
-    let table = [entries(), vec![added.into_raw(), std::ptr::null()]].concat();
+    let table = [entries(), vec![added.into_raw(), std::ptr::null()]].concat().leak().as_mut_ptr();
+    // A client's leak checker would report the tables that are no longer in use.
+    static TABLES: Mutex<Vec<AtomicPtr<*const c_char>>> = Mutex::new(Vec::new());
+    TABLES.lock().push(AtomicPtr::new(table));
     // SAFETY: the new table is C strings and then a null pointer, and all of it lives for ever.
-    unsafe { environ.store(table.leak().as_mut_ptr(), SeqCst) };
+    unsafe { environ.store(table, SeqCst) };
 }
 
 fn entries() -> Vec<*const c_char> {

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
@@ -72,7 +73,7 @@ impl Pmix {
         // SAFETY: each symbol is given the signature that pmix.h declares, and the library is never
         // unloaded. Its plug-ins expect to find its symbols globally.
         let load = || unsafe {
-            let library = Box::leak(Box::new(Library::open(Some(LIBRARY), RTLD_LAZY | RTLD_GLOBAL)?));
+            let library = ManuallyDrop::new(Library::open(Some(LIBRARY), RTLD_LAZY | RTLD_GLOBAL)?);
             Ok(Self {
                 me: Process { namespace: [0; 256], rank: 0 },
                 size: 0,
