@@ -267,6 +267,7 @@ fn a_plug_in_with_the_static_library_may_be_unloaded() {
 
 /// A job that would run for ever, with its messages mixed into its output.
 struct Endless {
+    command: String,
     launcher: Child,
     output: BufReader<std::io::PipeReader>,
 }
@@ -276,7 +277,11 @@ impl Endless {
         let (reader, writer) = std::io::pipe().unwrap();
         launcher.arg(&ENDING.path).arg("keep_talking").envs(route.settings().iter().copied());
         launcher.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
-        Self { launcher: launcher.spawn().unwrap(), output: BufReader::new(reader) }
+        Self {
+            command: format!("{launcher:?}"),
+            launcher: launcher.spawn().unwrap(),
+            output: BufReader::new(reader),
+        }
     }
 
     fn under_gasnetrun(wrapper: &[&str], route: Route) -> Self {
@@ -341,7 +346,8 @@ impl Endless {
                 .and_then(|_| sender.send(text).map_err(std::io::Error::other))
         });
         let text = receiver.recv_timeout(PROMPTLY);
-        self.launcher.kill().ok().filter(|()| text.is_ok()).expect("the job hung or left an orphan");
+        self.launcher.kill().unwrap();
+        assert!(text.is_ok(), "the job hung or left an orphan: {}", self.command);
         (self.launcher.wait().unwrap(), text.unwrap())
     }
 }
@@ -405,6 +411,25 @@ fn a_job_has_no_named_shared_memory_to_leave_behind() {
     }
 }
 
+#[test]
+fn ranks_that_wait_for_one_that_never_starts_are_stopped() {
+    if !Launcher::foreign().contains(&Launcher::Mpich) {
+        return;
+    }
+    let unless_rank_1 = |mishap| format!("[ $PMI_RANK != 1 ] || {{ {mishap}; }}; exec \"$0\" \"$@\"");
+    at_once([("exit 3", 3), ("kill -s KILL $$", 137)], |(mishap, status)| {
+        let job = Job::new(command("gasnetrun")).env("MPIRUN_CMD", "mpiexec.mpich -n %N %C");
+        let job = job.args(["-n", "3", "sh", "-c", &unless_rank_1(mishap)]).args([&ENDING.path]);
+        ends_with(status, job, &["keep_talking"]);
+    });
+    let mut launcher = Command::new("mpiexec.mpich");
+    launcher.args(["-n", "3", "sh", "-c", &unless_rank_1("sleep 0.5; echo talking; exec sleep 100")]);
+    let mut job = Endless::start(launcher, Route::SharedMemory);
+    job.await_start_up();
+    send("TERM", job.launcher.id());
+    assert!(!job.end().0.success());
+}
+
 /// `KILL_ROUNDS=200 KILL_SEED=7 make test ONLY=endings FILTER=random` is the long form.
 #[test]
 fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
@@ -421,12 +446,16 @@ fn killing_a_random_rank_at_a_random_moment_always_fails_the_job() {
         };
         let route = routes[random(routes.len() as u64) as usize];
         let (launcher, is_direct) = (launchers[round as usize % launchers.len()], random(2) == 0);
-        let job = match launcher {
+        let mut job = match launcher {
             Launcher::Forking => Endless::forking(route),
             Launcher::Gasnetrun => Endless::under_gasnetrun(&[], route),
             Launcher::Ssh => Endless::through_ssh(&[], route),
             Launcher::Mpich | Launcher::OpenMpi => Endless::under_mpiexec(launcher, is_direct, route),
         };
+        // Open MPI 4's launcher can deadlock, with no rank left, if one dies while PMIx connects.
+        if launcher == Launcher::OpenMpi {
+            job.await_start_up();
+        }
         // Spread evenly over the orders of magnitude, so that each stage of start-up gets its share.
         let scale = 1 << (8 + random(12));
         std::thread::sleep(Duration::from_micros(random(scale)));

@@ -67,7 +67,10 @@ impl Giver {
 
 /// Fetches the files of the [`Giver`] at an address.
 pub fn take<const COUNT: usize>([name, password]: Address) -> io::Result<[SharedFile; COUNT]> {
-    let mut giver = UnixStream::connect_addr(&socket_address(name)?)?;
+    let mut giver = UnixStream::connect_addr(&socket_address(name)?).map_err(|error| match error.kind() {
+        io::ErrorKind::ConnectionRefused => io::Error::other("the rank that was to hand it over has ended"),
+        _ => error,
+    })?;
     if !is_same_user(&giver) {
         return Err(io::Error::other("it runs as another user or group"));
     }

@@ -124,8 +124,18 @@ pub fn unblock(signals: impl IntoIterator<Item = c_int>) {
 
 /// Runs `work` with signals blocked, so that a thread which it starts takes none of the client's.
 pub fn while_blocked<T>(work: impl FnOnce() -> T) -> T {
+    while_blocking(|_| true, work)
+}
+
+/// Runs `work` with no handler to interrupt it. A signal that has none can still end the process.
+pub fn while_handlers_wait<T>(work: impl FnOnce() -> T) -> T {
+    while_blocking(|signal| !Disposition::of(*signal).is_default(), work)
+}
+
+fn while_blocking<T>(is_chosen: impl Fn(&c_int) -> bool, work: impl FnOnce() -> T) -> T {
     // A fault whose signal is blocked would kill the process without running a handler.
-    let mask = block((1..=libc::SIGRTMAX()).filter(|signal| ![libc::SIGSEGV, libc::SIGBUS].contains(signal)));
+    let is_fault = |signal: &c_int| [libc::SIGSEGV, libc::SIGBUS].contains(signal);
+    let mask = block((1..=libc::SIGRTMAX()).filter(|signal| !is_fault(signal) && is_chosen(signal)));
     let outcome = work();
     mask.restore();
     outcome

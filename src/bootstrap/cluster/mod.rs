@@ -56,26 +56,21 @@ type Share = Box<dyn FnOnce() -> io::Result<Answers> + Send>;
 
 /// Joins the job of the launcher that started this process, if one did.
 pub fn join() -> Result<Option<Box<dyn Membership>>, String> {
-    signals::while_blocked(connect)
-}
-
-fn connect() -> Result<Option<Box<dyn Membership>>, String> {
     let launcher = std::os::unix::process::parent_id();
-    let Some(mut service) = service::connect()? else { return Ok(None) };
+    let Some(mut service) = signals::while_blocked(service::connect)? else { return Ok(None) };
     let (rank, size) = (service.rank(), service.size());
     let giver = Giver::listen().map_err(|error| format!("cannot open a Unix socket: {error}"))?;
-    let (seat, links) = tree::connect(&mut *service, giver.address)?;
-    service.make_way_for_mpi()?;
+    // This waits for ever if a rank never starts, so the user must be able to end it.
+    let (seat, links) = signals::while_handlers_wait(|| tree::connect(&mut *service, giver.address))?;
+    signals::while_blocked(|| service.make_way_for_mpi())?;
     let (relay, giver) = (Relay::new(seat.clone()), (seat.leader == rank).then_some(giver));
     let answers = Mutex::new(LazyCell::new(Box::new(move || Answers::share(&seat, giver)) as Share));
 
     let cannot = |error: io::Error| format!("cannot start the thread that watches the job: {error}");
     let (shared, doorbell) = (Arc::new(SharedState::default()), Arc::new(Doorbell::new().map_err(cannot)?));
     let watcher = Watcher::new(shared.clone(), doorbell.clone(), service, links, relay, *EXIT_TIMEOUT.get());
-    std::thread::Builder::new()
-        .name("gasnet-watcher".into())
-        .spawn(move || watcher.run(launcher))
-        .map_err(cannot)?;
+    let builder = std::thread::Builder::new().name("gasnet-watcher".into());
+    signals::while_blocked(|| builder.spawn(move || watcher.run(launcher))).map_err(cannot)?;
     Ok(Some(Box::new(Clustered { rank, size, shared, doorbell, answers })))
 }
 

@@ -41,20 +41,35 @@ pub fn attend(name: &str) -> std::io::Result<()> {
     exit_now(1)
 }
 
+fn pmi_socket() -> Option<libc::c_int> {
+    setting("PMI_FD")?.parse().ok()
+}
+
 /// A launcher closes its PMI socket once the rank has signed off. If the rank left without doing so,
 /// the others need their head start to fail the job: MPICH would kill them and might report success.
 #[allow(unsafe_code)]
 fn await_pmi_goodbye() {
-    let Some(descriptor) = setting("PMI_FD").and_then(|text| text.parse().ok()) else { return };
+    let Some(descriptor) = pmi_socket() else { return };
     let mut socket = libc::pollfd { fd: descriptor, events: libc::POLLRDHUP, revents: 0 };
     // SAFETY: the pointer and count describe `socket`, and a descriptor that is not open is only reported.
     unsafe { libc::poll(&mut socket, 1, HEAD_START.as_millis() as _) };
 }
 
+/// MPICH's launcher ignores the status of a rank that never spoke to it, and the others would wait for ever.
+#[allow(unsafe_code)]
+fn exit_and_tell(status: u8) -> ! {
+    if let Some(socket) = pmi_socket().filter(|_| status != 0 && setting("MPI_LOCALNRANKS").is_some()) {
+        let command = format!("cmd=abort exitcode={status}\n");
+        // SAFETY: the pointer and length describe `command`. After a sign-off the call only fails.
+        unsafe { libc::send(socket, command.as_ptr().cast(), command.len(), libc::MSG_NOSIGNAL) };
+    }
+    exit_now(status)
+}
+
 fn end_like(status: ExitStatus, name: &str, signal_for_all: bool) -> ! {
     let Some(signal) = status.signal() else {
         await_pmi_goodbye();
-        exit_now(status.code().unwrap_or(1) as u8)
+        exit_and_tell(status.code().unwrap_or(1) as u8)
     };
     if signal_for_all {
         signals::die_of(signal);
@@ -64,5 +79,5 @@ fn end_like(status: ExitStatus, name: &str, signal_for_all: bool) -> ! {
     let cause = Cause { rank: rank.unwrap_or(0), how: How::Signal(signal as u8) };
     say(name, cause);
     std::thread::sleep(HEAD_START);
-    exit_now(cause.status())
+    exit_and_tell(cause.status())
 }

@@ -179,7 +179,7 @@ impl Ranks {
         self.ranks.iter().for_each(|rank| rank.signal(signal));
     }
 
-    /// Ranks that have met stop each other. One in the barrier has its signals blocked.
+    /// Ranks that have met stop each other. One in the barrier runs no signal handler.
     pub fn stop(&mut self) {
         self.is_stopping = true;
         self.ranks

@@ -91,6 +91,7 @@ pub struct Root {
     steps: Vec<(Instant, Step)>,
     /// A rank that left without a word, which is worth saying only if the others have to be stopped.
     deserter: Option<Cause>,
+    has_named_a_death: bool,
     has_joined: bool,
     /// A rank that exited with status 0 without starting the library, as `hostname` does.
     never_joined: Option<u32>,
@@ -123,6 +124,7 @@ impl Root {
             outcome: Outcome::default(),
             steps: Vec::new(),
             deserter: None,
+            has_named_a_death: false,
             has_joined: false,
             never_joined: None,
         })
@@ -269,15 +271,24 @@ impl Root {
         let signed_off = stage == Stage::SignedOff;
         let patience =
             if signed_off || self.outcome.interrupt.is_some() { self.grace + TO_STOP } else { TO_STOP };
-        if !self.fail(cause.status(), patience) {
-            return;
-        }
+        let is_first = self.fail(cause.status(), patience);
+        // The failure of a rank that has lost this one may be reported first.
+        let may_be_first = !self.has_named_a_death
+            && self.outcome.interrupt.is_none()
+            && self.steps.iter().any(|(_, step)| *step == Step::Stop);
         match cause.how {
-            // It has reported a fatal error.
-            How::Signal(signal) if signed_off && i32::from(signal) == SIGABRT => {}
-            How::Signal(_) => say(&self.name, cause),
-            _ if signed_off => {}
-            _ => self.deserter = Some(cause),
+            // It has reported a fatal error, or else aborted by itself.
+            How::Signal(signal) if i32::from(signal) == SIGABRT => {
+                if is_first && !signed_off {
+                    say(&self.name, cause);
+                }
+            }
+            How::Signal(_) if is_first || may_be_first && !signed_off => {
+                self.has_named_a_death = true;
+                say(&self.name, cause);
+            }
+            _ if is_first && !signed_off => self.deserter = Some(cause),
+            _ => {}
         }
     }
 }
