@@ -276,13 +276,11 @@ impl Root {
         let may_be_first = !self.has_named_a_death
             && self.outcome.interrupt.is_none()
             && self.steps.iter().any(|(_, step)| *step == Step::Stop);
+        let aborted = matches!(cause.how, How::Signal(signal) if i32::from(signal) == SIGABRT);
         match cause.how {
-            // It has reported a fatal error, or else aborted by itself.
-            How::Signal(signal) if i32::from(signal) == SIGABRT => {
-                if is_first && !signed_off {
-                    say(&self.name, cause);
-                }
-            }
+            _ if aborted && is_first && !signed_off => say(&self.name, cause),
+            // It has reported a fatal error, or follows another rank's failure.
+            _ if aborted => {}
             How::Signal(_) if is_first || may_be_first && !signed_off => {
                 self.has_named_a_death = true;
                 say(&self.name, cause);
