@@ -13,6 +13,11 @@ use crate::transport::{Class, Incoming, MAX_ARGS, MAX_MEDIUM, Outgoing};
 /// How much of a payload is fetched ahead of its use. Beyond that the processor sees the pattern.
 const PREFETCHED_BYTES: usize = 1024;
 
+/// A longer payload starts where the last one in its buffer ended, if it fits there. A stream then
+/// passes through a whole tier, which is too much for the receiver's cache. Memory that is still in
+/// that cache takes up to three times as long to write.
+const LONGEST_FIXED_PAYLOAD: usize = 4096;
+
 /// One size of buffer.
 pub struct Tier {
     pub capacity: usize,
@@ -46,6 +51,9 @@ struct Preamble {
     spill_link: AtomicU32,
     header: AtomicU64,
     dest: AtomicUsize,
+    /// Where the latest payload past [`LONGEST_FIXED_PAYLOAD`] starts, and where the next one would.
+    start: AtomicU32,
+    next_start: AtomicU32,
     args: UnsafeCell<[i32; MAX_ARGS]>,
 }
 
@@ -99,21 +107,43 @@ impl Buffer {
         let preamble = self.preamble();
         preamble.header.store(header.0, Relaxed);
         preamble.dest.store(envelope.dest, Relaxed);
-        // SAFETY: the buffer is ours alone, and the payload fits.
+        let in_place = payload.as_ptr() == self.payload();
+        let start = if in_place { 0 } else { self.start_for(payload.len()) };
+        if payload.len() > LONGEST_FIXED_PAYLOAD {
+            preamble.start.store(start as u32, Relaxed);
+            preamble.next_start.store((start + payload.len()).next_multiple_of(64) as u32, Relaxed);
+        }
+        // SAFETY: the buffer is ours alone, and the payload fits after `start`.
         unsafe {
             (&mut *preamble.args.get())[..args.len()].copy_from_slice(args);
-            if payload.as_ptr() != self.payload() {
-                self.payload().copy_from_nonoverlapping(payload.as_ptr(), payload.len());
+            if !in_place {
+                self.payload().add(start).copy_from_nonoverlapping(payload.as_ptr(), payload.len());
             }
         }
     }
 
-    /// Starts to take the first lines of `len` bytes from their last user, and the preamble with them,
+    /// Where a payload of `len` bytes would be copied to.
+    #[inline(always)]
+    fn start_for(&self, len: usize) -> usize {
+        if len <= LONGEST_FIXED_PAYLOAD {
+            return 0;
+        }
+        let start = self.preamble().next_start.load(Relaxed) as usize;
+        if start + len <= self.capacity as usize { start } else { 0 }
+    }
+
+    /// Starts to take the lines that a message of `len` bytes will be written to.
+    #[inline(always)]
+    pub(super) fn warm_for_filling(&self, len: usize) {
+        self.warm(self.start_for(len), len);
+    }
+
+    /// Starts to take the first lines of a payload from their last user, and the preamble with them,
     /// since a store to it that missed would hold up the next message's.
     #[inline(always)]
-    pub(super) fn warm(&self, len: usize) {
+    fn warm(&self, start: usize, len: usize) {
         for offset in (0..len.min(PREFETCHED_BYTES)).step_by(64) {
-            prefetch_for_write(self.payload().wrapping_add(offset));
+            prefetch_for_write(self.payload().wrapping_add(start + offset));
         }
         prefetch_for_write(self.preamble.cast());
     }
@@ -124,12 +154,13 @@ impl Buffer {
     /// `header` is the one that the buffer was filled with.
     #[inline(always)]
     pub(super) unsafe fn open(&mut self, header: Header, class: Class, source: u32) -> Incoming<'_> {
-        self.warm(header.payload_len());
-        let preamble = self.preamble();
+        let (preamble, len) = (self.preamble(), header.payload_len());
+        let start = if len > LONGEST_FIXED_PAYLOAD { preamble.start.load(Relaxed) as usize } else { 0 };
+        self.warm(start, len);
         let dest = if header.category().is_long() { preamble.dest.load(Relaxed) } else { 0 };
-        // SAFETY: the sender filled this much and passed the buffer on; it is ours until `free`.
+        // SAFETY: the sender filled this much from `start` and passed the buffer on; it is ours until `free`.
         let (args, payload) = unsafe {
-            (&*preamble.args.get(), std::slice::from_raw_parts_mut(self.payload(), header.payload_len()))
+            (&*preamble.args.get(), std::slice::from_raw_parts_mut(self.payload().add(start), len))
         };
         Incoming {
             source,
@@ -142,5 +173,49 @@ impl Buffer {
     #[inline]
     pub fn free(self) {
         self.preamble().in_use.free();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::transport::{Category, Envelope};
+
+    const CAPACITY: usize = 16384;
+
+    /// A buffer, and as much again that must stay untouched.
+    #[repr(C, align(64))]
+    struct Memory([u8; size_of::<Preamble>() + CAPACITY], [u8; CAPACITY]);
+
+    proptest! {
+        #[test]
+        fn payloads_arrive_whole_and_stay_inside_the_buffer(
+            messages in prop::collection::vec((0..=CAPACITY, any::<bool>()), 1..12),
+        ) {
+            let mut memory = Box::new(Memory([0; _], [0; _]));
+            // SAFETY: the memory is aligned, zeroed and large enough, and outlives the buffer's last use.
+            let mut buffer = unsafe { Buffer::at(1, &raw mut *memory as usize, CAPACITY) };
+            for (turn, (len, prepared)) in messages.into_iter().enumerate() {
+                let bytes: Vec<u8> = (0..len).map(|at| ((at + turn) % 251 + 1) as u8).collect();
+                let mut payload = &bytes[..];
+                if prepared {
+                    // SAFETY: the buffer holds `len` bytes, and nothing else refers to them.
+                    let room = unsafe { std::slice::from_raw_parts_mut(buffer.payload(), len) };
+                    room.copy_from_slice(&bytes);
+                    payload = room;
+                }
+                let envelope = Envelope { class: Class::Request, category: Category::Medium, handler: 200, len, dest: 0 };
+                let message = Outgoing { envelope, args: &[], payload };
+                let header = Header::from_sender(0, 0).describing(&message);
+                buffer.fill(header, &message);
+                // SAFETY: it was just filled with this header.
+                let arrived = unsafe { buffer.open(header, Class::Request, 0) }.payload;
+                prop_assert!(*arrived == *bytes);
+                prop_assert!(arrived.as_ptr().addr().is_multiple_of(64));
+            }
+            prop_assert!(memory.1.iter().all(|&byte| byte == 0));
+        }
     }
 }

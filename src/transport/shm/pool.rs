@@ -53,7 +53,7 @@ impl Pool {
     #[inline(always)]
     pub fn warm_next(&self, len: usize) {
         let Some((rotation, tier)) = self.tier_for(len) else { return };
-        self.buffer((rotation, tier), rotation.next.load(Relaxed)).warm(len);
+        self.buffer((rotation, tier), rotation.next.load(Relaxed)).warm_for_filling(len);
     }
 
     /// A buffer for `len` bytes, which is at most `MAX_MEDIUM`, if one is free.
