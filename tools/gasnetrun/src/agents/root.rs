@@ -91,7 +91,8 @@ pub struct Root {
     steps: Vec<(Instant, Step)>,
     /// A rank that left without a word, which is worth saying only if the others have to be stopped.
     deserter: Option<Cause>,
-    has_named_a_death: bool,
+    /// Only one death by a signal is named, and none once we have begun to stop ranks ourselves.
+    may_name_a_death: bool,
     has_joined: bool,
     /// A rank that exited with status 0 without starting the library, as `hostname` does.
     never_joined: Option<u32>,
@@ -124,7 +125,7 @@ impl Root {
             outcome: Outcome::default(),
             steps: Vec::new(),
             deserter: None,
-            has_named_a_death: false,
+            may_name_a_death: true,
             has_joined: false,
             never_joined: None,
         })
@@ -174,6 +175,7 @@ impl Root {
         match step {
             Step::Stop => {
                 self.stop_others(1);
+                self.may_name_a_death = false;
                 self.children.broadcast(&Down::Stop);
                 return true;
             }
@@ -273,16 +275,14 @@ impl Root {
             if signed_off || self.outcome.interrupt.is_some() { self.grace + TO_STOP } else { TO_STOP };
         let is_first = self.fail(cause.status(), patience);
         // The failure of a rank that has lost this one may be reported first.
-        let may_be_first = !self.has_named_a_death
-            && self.outcome.interrupt.is_none()
-            && self.steps.iter().any(|(_, step)| *step == Step::Stop);
+        let may_be_first = self.may_name_a_death && self.outcome.interrupt.is_none();
         let aborted = matches!(cause.how, How::Signal(signal) if i32::from(signal) == SIGABRT);
         match cause.how {
             _ if aborted && is_first && !signed_off => say(&self.name, cause),
             // It has reported a fatal error, or follows another rank's failure.
             _ if aborted => {}
             How::Signal(_) if is_first || may_be_first && !signed_off => {
-                self.has_named_a_death = true;
+                self.may_name_a_death = false;
                 say(&self.name, cause);
             }
             _ if is_first && !signed_off => self.deserter = Some(cause),
